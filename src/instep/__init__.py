@@ -1,0 +1,43 @@
+"""Agents that learn to coordinate with partners they did not design."""
+
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from instep.api.catalogue import catalogue, init
+    from instep.api.results import Results, StudyResults, load
+    from instep.api.running import reproduce, run
+    from instep.core.errors import InstepError
+    from instep.engine.agent import Agent
+
+__all__ = [
+    "Agent",
+    "InstepError",
+    "Results",
+    "StudyResults",
+    "catalogue",
+    "init",
+    "load",
+    "reproduce",
+    "run",
+]
+
+# Each name is imported when it is first used, so that `instep --help` loads no Numba or Polars.
+_HOMES = {
+    "api.catalogue": ("catalogue", "init"),
+    "api.results": ("Results", "StudyResults", "load"),
+    "api.running": ("reproduce", "run"),
+    "core.errors": ("InstepError",),
+    "engine.agent": ("Agent",),
+}
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _HOMES.items():
+        if name in names:
+            return resolve_name(f"instep.{module}:{name}")
+    raise AttributeError(f"module 'instep' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

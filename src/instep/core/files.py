@@ -1,0 +1,70 @@
+"""Reading and writing our files, so that a crash or a mistake destroys nothing."""
+
+import json
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from instep.core.errors import InstepError
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Give a file to write, which becomes `path` only once it is whole."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.absolute().with_name(f".{uuid.uuid4().hex}{path.suffix}")
+    try:
+        yield draft
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as draft:
+        draft.write_text(text, encoding="utf-8")
+
+
+def read_json(path: Path, newest_format: int | None = None) -> Any:
+    """Read one of our JSON files, and refuse one whose `format` is from a later release."""
+    try:
+        content = json.loads(path.read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise InstepError(f"this is not valid JSON ({error}).") from None
+    if newest_format is not None:
+        check_format(content, newest_format)
+    return content
+
+
+def check_format(content: Any, newest: int) -> None:
+    found = content.get("format") if isinstance(content, dict) else None
+    if not isinstance(found, int):
+        raise InstepError("this file was not written by instep.")
+    if found > newest:
+        raise InstepError(f"this has format {found}, and this instep reads {newest}. Upgrade it.")
+
+
+def require_empty(folder: Path) -> None:
+    """Refuse a folder that holds anything but hidden files, such as our own lock."""
+    if folder.exists() and not folder.is_dir():
+        raise InstepError(f"{folder} is a file. Choose a new or empty folder.")
+    if other := next(folder.glob("[!.]*"), None):
+        raise InstepError(
+            f"{folder} holds something else ({other.name!r}). Choose a new or empty folder."
+        )
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Make `folder`, and keep other processes of ours from writing in it."""
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = FileLock(folder / ".instep-lock").acquire(blocking=False)
+    except Timeout:
+        raise InstepError(f"another run is writing to {folder}. Wait for it to end.") from None
+    with lock:
+        yield

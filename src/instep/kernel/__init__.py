@@ -1,0 +1,1 @@
+"""What compiled tasks and learners are made of."""

@@ -1,0 +1,78 @@
+"""Handles: any state, passed to compiled code as a row of machine words.
+
+One compiled loop serves every task and learner, so it cannot know the types of their states. A
+state is a tuple, usually a named one, and each part of it crosses over in its own way:
+
+- a record as its address;
+- an array as its address and length, with its other dimensions compiled in;
+- a NumPy integer as its value;
+- a Python `int` or `bool` not at all: it is compiled in, so loops unroll and dead branches go.
+
+A handle holds addresses, so it is made anew when an array is replaced, and is never stored.
+"""
+
+from collections.abc import Hashable, Iterator
+from typing import Any
+
+import numpy as np
+from numba import typeof, types
+
+
+def handle(state: Any) -> list[int]:
+    """Return the words from which `rebuild` makes `state` again."""
+    match state:
+        case tuple():
+            return [word for part in state for word in handle(part)]
+        case np.ndarray():
+            return [state.ctypes.data, len(state)]
+        case np.void():
+            return [state.base.ctypes.data]  # type: ignore[attr-defined]
+        case np.integer():
+            return [int(state)]
+    return []
+
+
+def layout(state: Any) -> Hashable:
+    """Return all that is compiled in. States of one layout share their machine code."""
+    match state:
+        case tuple():
+            return type(state), *map(layout, state)
+        case np.ndarray() | np.generic():
+            return state.dtype, state.ndim, state.shape[1:]
+    return repr(state)
+
+
+def size(state: Any) -> int:
+    """Return the bytes that `state` holds."""
+    return sum(map(size, state)) if isinstance(state, tuple) else getattr(state, "nbytes", 0)
+
+
+def rebuild(context: Any, builder: Any, example: Any, words: Iterator[Any]) -> Any:
+    """Emit the LLVM code that turns a handle's `words` into a state laid out like `example`."""
+    kind = typeof(example)
+    match example:
+        case tuple():
+            parts = [rebuild(context, builder, part, words) for part in example]
+            return context.make_tuple(builder, kind, parts)
+        case np.ndarray():
+            if not example.flags.c_contiguous:
+                raise TypeError("the arrays of a compiled state must be C-contiguous")
+            array = context.make_array(kind)(context, builder)
+            context.populate_array(
+                array,
+                data=builder.inttoptr(next(words), array.data.type),
+                shape=[next(words), *_constants(context, example.shape[1:])],
+                strides=_constants(context, example.strides),
+                itemsize=example.itemsize,
+                meminfo=None,
+            )
+            return array._getvalue()
+        case np.void():
+            return builder.inttoptr(next(words), context.get_value_type(kind))
+        case np.integer():
+            return context.cast(builder, next(words), types.int64, kind)
+    return context.get_constant(kind, example)
+
+
+def _constants(context: Any, numbers: tuple[int, ...]) -> list[Any]:
+    return [context.get_constant(types.intp, number) for number in numbers]

@@ -1,0 +1,25 @@
+"""Random streams small enough to live in a record: SplitMix64 (Steele, Lea and Flood, 2014)."""
+
+import numpy as np
+
+from instep.kernel.compile import kernel
+from instep.kernel.records import Record
+
+GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # 2**64 over the golden ratio
+
+
+@kernel
+def uniform(owner: Record) -> float:
+    """Draw from [0, 1), advancing `owner.stream`."""
+    owner.stream += GOLDEN
+    bits = owner.stream
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    bits ^= bits >> np.uint64(31)
+    return float(np.int64(bits >> np.uint64(11))) * 2.0**-53
+
+
+@kernel
+def below(owner: Record, bound: int) -> int:
+    """Draw a whole number from 0 to `bound` - 1."""
+    return int(uniform(owner) * bound)
