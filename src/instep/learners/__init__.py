@@ -1,0 +1,1 @@
+"""The learners that can take a seat."""

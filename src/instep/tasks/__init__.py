@@ -1,0 +1,1 @@
+"""The tasks that learners can be seated in."""

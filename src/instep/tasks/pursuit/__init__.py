@@ -1,0 +1,1 @@
+"""Pursuit: hunters chase prey on a torus."""
