@@ -1,0 +1,1 @@
+"""The loops that seat learners in a task."""

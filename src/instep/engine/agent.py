@@ -1,0 +1,202 @@
+"""A learner in the user's own loop, running the very kernels that the engine runs."""
+
+import json
+import math
+import operator
+import zipfile
+from collections.abc import Iterable, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from pydantic import Field
+
+from instep.core.errors import InstepError, located
+from instep.core.files import check_format, replacing
+from instep.core.registry import AGENTS
+from instep.core.seeds import streams
+from instep.core.settings import Settings
+from instep.engine import loop
+from instep.engine.states import Numbering
+from instep.kernel.compile import Kernel, stage
+from instep.kernel.contract import Learner
+from instep.kernel.handles import handle
+from instep.kernel.records import Array
+from instep.kernel.step import Space, new_step
+
+FORMAT = 1
+MAX_REWARD = 1e30  # values are 32-bit floats
+
+
+class _Seat(Settings):
+    name: str
+    actions: int = Field(ge=1)
+    partners: int = Field(ge=0, le=32)
+    seed: int = Field(ge=0)
+
+
+class _Saved(Settings):
+    format: int
+    seat: _Seat
+    parameters: dict[str, Any]
+    observations: list[Any]
+    pending: int | None  # the action that it has yet to learn from
+
+
+class Agent:
+    """One learner, for a loop that you write: call `act`, step your task, call `learn`.
+
+    `name` and `parameters` are as in an experiment file. The agent and each of its `partners`
+    choose among the actions 0 to `actions` - 1. An observation is any value made of numbers and
+    text, and equal observations are one state.
+    """
+
+    def __init__(
+        self, name: str, *, actions: int, partners: int = 1, seed: int = 0, **parameters: Any
+    ) -> None:
+        counts = {"actions": actions, "partners": partners, "seed": seed}
+        counts = {key: np.asarray(count).tolist() for key, count in counts.items()}
+        self._seat = _Seat.parse({"name": name, **counts})
+        self._learner: Learner = AGENTS.load(name, "name").parse(parameters)
+        self._space = Space(self._seat.partners + 1, self._seat.actions, (2**32,), masks=True)
+        self._learner.check(self._space)
+        self._states = Numbering()
+        self._pending: int | None = None
+
+        # Writing through a memoryview takes a fraction of the time that a record's field takes.
+        step = self._step = new_step(self._space)
+        self._observation, self._did = step.observation[0].data, step.joint_action[0].data
+        self._reward, self._terminated = step.reward.data, step.terminated.data
+        self._action, self._masked = step.action.data, False
+        self._alarm = np.zeros(1, np.bool_)
+        self._bind(self._learner.memory(self._space, streams(1, self._seat.seed)[0]))
+
+    def act(self, observation: Any, legal: Iterable[int] | None = None) -> int:
+        """Choose an action. `legal` lists the actions allowed, if not all are."""
+        self._see(observation, legal)
+        self._run(self._acting)
+        self._pending = action = int(self._action[0])
+        return action
+
+    def learn(
+        self,
+        observation: Any,
+        reward: float,
+        partner_actions: int | Sequence[int],
+        terminated: bool = False,
+        legal: Iterable[int] | None = None,
+    ) -> None:
+        """Learn from the last `act`: what the partners did, and the reward and state it led to.
+
+        Set `terminated` when the task itself has ended, and not when a time limit cuts it off.
+        """
+        if self._pending is None:
+            raise InstepError("there is no action to learn from. Call `act` before each `learn`.")
+        if not math.fabs(reward) <= MAX_REWARD:
+            raise InstepError(f"a reward must be a number within ±{MAX_REWARD:g}, not {reward}.")
+        others: Any = partner_actions if hasattr(partner_actions, "__len__") else (partner_actions,)
+        if len(others) != self._seat.partners:
+            raise InstepError(f"give one action for each of the {self._seat.partners} partners.")
+        for seat, action in enumerate(others, 1):
+            self._did[seat] = self._checked(action)
+        if not terminated:
+            self._see(observation, legal)
+        self._did[0], self._pending = self._pending, None
+        self._reward[0], self._terminated[0] = float(reward), bool(terminated)
+        self._run(self._ending if terminated else self._learning)
+
+    def explain(self, observation: Any, legal: Iterable[int] | None = None) -> Any:
+        """Return what the agent makes of a state, and why. It learns nothing from being asked."""
+        self._allow(legal)
+        self._observation[0] = self._states.peek(observation)
+        return self._learner.explain(self._memory, self._step, 0)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the agent to an `.npz` file, from which `load` continues exactly."""
+        with replacing(Path(path)) as draft, draft.open("wb") as file:
+            np.savez(file, allow_pickle=False, **self.__getstate__())
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> Self:
+        agent = cls.__new__(cls)
+        with located(path), Path(path).open("rb") as file:
+            try:
+                agent.__setstate__(dict(np.load(file, allow_pickle=False)))
+            except InstepError:
+                raise
+            except (ValueError, TypeError, KeyError, EOFError, zipfile.BadZipFile) as error:
+                raise InstepError(
+                    f"this is not a saved agent, or it is damaged ({error})."
+                ) from None
+        return agent
+
+    def __getstate__(self) -> dict[str, Array]:
+        saved = _Saved(
+            format=FORMAT,
+            seat=self._seat,
+            parameters=self._learner.model_dump(),
+            observations=self._states.observations(),
+            pending=self._pending,
+        )
+        header = np.frombuffer(json.dumps(saved.model_dump()).encode(), np.uint8)
+        return {"agent": header, **self._learner.export(self._memory)}
+
+    def __setstate__(self, arrays: dict[str, Array]) -> None:
+        header = json.loads(arrays["agent"].tobytes())
+        check_format(header, FORMAT)
+        saved = _Saved.parse(header)
+        Agent.__init__(self, **saved.seat.model_dump(), **saved.parameters)
+        self._states = Numbering(saved.observations)
+        self._pending = None if saved.pending is None else self._checked(saved.pending)
+        self._bind(self._learner.restore(self._space, arrays))
+
+    def __repr__(self) -> str:
+        return f"<Agent {self._seat.name}, {len(self._states):,} states>"
+
+    def _bind(self, memory: Any) -> None:
+        """Take `memory`, with room for another state, and make the stages that work on it."""
+        self._memory = self._learner.grown(memory) if self._learner.is_full(memory) else memory
+
+        def call(body: Kernel, *state: Any) -> tuple[int, Array]:
+            return stage(body, state), np.array([handle(state)], np.int64)
+
+        act, learn, prepare = self._learner.kernels
+        bodies = act, learn, *prepare
+        acts, learns, *prepares = (call(f, self._memory, self._step, np.uint64(0)) for f in bodies)
+        alerts = call(loop.alert, self._step, self._alarm)
+        self._acting = loop.schedule([*prepares, acts, alerts])
+        self._learning = loop.schedule([*prepares, learns, alerts])
+        self._ending = loop.schedule([learns, alerts])
+
+    def _see(self, observation: Any, legal: Iterable[int] | None) -> None:
+        if legal is not None or self._masked:
+            self._allow(legal)
+        self._observation[0] = self._states.number(observation)
+
+    def _allow(self, legal: Iterable[int] | None) -> None:
+        allowed: Any = slice(None) if legal is None else list(map(self._checked, legal))
+        if not allowed:
+            raise InstepError("`legal` is empty. An agent needs at least one action.")
+        self._step.legal[0] = False
+        self._step.legal[0, allowed] = True
+        self._masked = legal is not None
+
+    def _checked(self, action: int) -> int:
+        if (
+            isinstance(action, bool | np.bool_)
+            or not 0 <= operator.index(action) < self._seat.actions
+        ):
+            raise InstepError(
+                f"actions are the numbers 0 to {self._seat.actions - 1}, not {action}."
+            )
+        return int(action)
+
+    def _run(self, schedule: loop.Schedule) -> None:
+        loop.run(schedule.stages, self._alarm, 1)
+        if self._alarm[0]:
+            self._step.pause = False
+            if self._step.diverged:
+                self._step.diverged = False
+                raise FloatingPointError("the agent has diverged: its values are no longer finite.")
+            self._bind(self._memory)

@@ -1,0 +1,57 @@
+"""Trials advanced together, in lock-step, so that they wait for memory at the same time."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from instep.engine import loop
+from instep.engine.lane import Lane
+from instep.kernel.compile import stage
+from instep.kernel.handles import handle
+
+_STEPS_AT_ONCE = 400_000  # a few hundredths of a second, so that Ctrl-C is prompt
+
+
+class Batch:
+    def __init__(self, lanes: Sequence[Lane]) -> None:
+        self.lanes = lanes
+        self._alarm = np.zeros(1, np.bool_)
+        self._bound = {lane: self._bind(lane) for lane in lanes}
+        self._schedule()
+
+    @property
+    def finished(self) -> bool:
+        return not self._bound
+
+    def advance(self, ticks: int | None = None) -> None:
+        """Do a bounded amount of work, and at most `ticks` ticks."""
+        running = list(self._bound)
+        if any(lane.filming for lane in running):
+            ticks = 1
+        loop.run(self._current.stages, self._alarm, ticks or self._ticks_at_once)
+
+        if changed := [lane for lane in running if lane.attend()]:
+            for lane in changed:
+                if lane.finished:
+                    del self._bound[lane]
+                else:
+                    self._bound[lane] = self._bind(lane)
+            self._schedule()
+
+    def _bind(self, lane: Lane) -> list[tuple[tuple[int, ...], int, list[int]]]:
+        """Return the rank, the machine code and the handle of each of the lane's calls."""
+        calls = lane.calls(self._alarm)
+        return [(rank, stage(body, state), handle(state)) for rank, body, state in calls]
+
+    def _schedule(self) -> None:
+        """Gather the calls that share machine code into one stage each."""
+        groups = defaultdict(list)
+        for calls in self._bound.values():
+            for rank, code, words in calls:
+                groups[rank, code].append(words)
+        stages = [(code, np.array(groups[rank, code], np.int64)) for rank, code in sorted(groups)]
+        self._current = loop.schedule(stages)
+        space = self.lanes[0].space
+        work = max(1, space.choices**space.seats // 25)  # a step of the paper's task costs 1
+        self._ticks_at_once = max(1, _STEPS_AT_ONCE // (work * max(1, len(self._bound))))

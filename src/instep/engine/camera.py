@@ -1,0 +1,56 @@
+"""Filming the few episodes of a trial that a replay shows."""
+
+from instep.core.scene import Film, Scene
+
+MAX_SCENES = 200
+
+
+class Camera:
+    """Films the first and last episode of each phase of a trial.
+
+    Under a budget of steps the last episode is not known beforehand. The camera then films all that
+    start in the `closing_steps` before the budget ends, and keeps the last complete one.
+    """
+
+    closing_steps = 2 * MAX_SCENES
+
+    def __init__(self, phases: list[int], episodes: int | None) -> None:
+        ends = [*phases[1:], *([episodes] if episodes else [])]
+        self.wanted = {*phases, *(end - 1 for end in ends)}
+        self._films: list[Film] = []
+        self._closing: list[Film] = []
+        self._scenes: list[Scene] | None = None
+
+    @property
+    def rolling(self) -> bool:
+        """Whether it wants to see the very next step."""
+        return self._scenes is not None and len(self._scenes) < MAX_SCENES
+
+    @property
+    def films(self) -> list[Film]:
+        return sorted(self._films + self._closing, key=lambda film: film.episode)
+
+    def begin(self, episode: int, steps_left: int) -> None:
+        if episode in self.wanted or steps_left <= self.closing_steps:
+            self._scenes = []
+
+    def shoot(self, scene: Scene | None) -> None:
+        if scene is None:  # the task cannot be drawn
+            self._scenes = None
+        elif self._scenes is not None:
+            self._scenes.append(scene)
+
+    def end(self, episode: int, steps: int, truncated: bool, finished: bool) -> None:
+        if self._scenes:
+            film = Film(episode=episode, steps=steps, truncated=truncated, scenes=self._scenes)
+            if episode in self.wanted:
+                self._films.append(film)
+            elif finished:
+                self._closing = [film]
+        self._scenes = None
+
+    def next_cut(self, episode: int) -> int | None:
+        """Return the next episode after this one before which the camera must be told."""
+        if self._scenes is not None:
+            return episode + 1
+        return min((wanted for wanted in self.wanted if wanted > episode), default=None)
