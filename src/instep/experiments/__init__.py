@@ -1,0 +1,1 @@
+"""Experiments: their description, runner, folder and statistics."""

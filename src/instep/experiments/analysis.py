@@ -1,0 +1,173 @@
+"""From a run's rows to its summary and curves. Rows are aggregated as a stream, never held."""
+
+import re
+from functools import cached_property
+from itertools import combinations, product
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from instep.experiments.statistics import Array, Estimate, chance_of_less, iqm_estimate
+from instep.experiments.store import Run
+
+FINAL_EPISODES = 200  # or a trial's last tenth, if that is fewer
+BINS = 150  # points on a curve
+MEASURES = ("steps", "final_steps", "final_reward")
+
+_TRIAL = ("team", "trial")
+_FINISHED = pl.col("stop").is_null()
+_STEPS = pl.col("steps").cast(pl.Int64)
+
+
+class Curve(NamedTuple):
+    episodes: Array  # the middle of each bin
+    estimate: Estimate
+
+
+class Analysis:
+    def __init__(self, run: Run) -> None:
+        self.run = run
+
+    @cached_property
+    def trials(self) -> pl.DataFrame:
+        """One row for each trial. One that diverged or finished no episode is the worst."""
+        final = self.final_rows.group_by(_TRIAL).agg(
+            final_steps=_STEPS.mean(), final_reward=pl.col("reward").mean()
+        )
+        table = self._totals.join(_collect(final), _TRIAL, how="left", maintain_order="left")
+        failed = pl.col("diverged") | (pl.col("episodes") == 0)
+        return table.with_columns(
+            steps=pl.when(failed)
+            .then(np.inf)
+            .otherwise(pl.col("total_steps") / pl.col("episodes")),
+            final_steps=pl.when(failed).then(np.inf).otherwise("final_steps"),
+            final_reward=pl.when(failed).then(-np.inf).otherwise("final_reward"),
+        )
+
+    @cached_property
+    def _totals(self) -> pl.DataFrame:
+        totals = self.run.rows.group_by(_TRIAL).agg(
+            episodes=_FINISHED.sum().cast(pl.Int64),
+            total_steps=_STEPS.sum(),
+            cut_off=(pl.col("truncated") & _FINISHED).sum().cast(pl.Int64),
+            diverged=(pl.col("stop") == "diverged").any(),
+        )
+        return _collect(totals).sort(pl.col("team").cast(pl.Enum(self.run.teams)), "trial")
+
+    @property
+    def final_rows(self) -> pl.LazyFrame:
+        """The rows of each trial's final episodes."""
+        count = pl.col("episodes")
+        first = count - ((count + 9) // 10).clip(upper_bound=FINAL_EPISODES)
+        firsts = self._totals.select(*_TRIAL, first=first)
+        late = self.run.rows.filter(_FINISHED, pl.col("episode") >= firsts["first"].min())
+        return late.join(firsts.lazy(), _TRIAL).filter(pl.col("episode") >= pl.col("first"))
+
+    def values(self, team: str, measure: str) -> Array:
+        """Return a column of `trials` for one team, in the order of the trials."""
+        return self.trials.filter(team=team)[measure].to_numpy()
+
+    def means(self, rows: pl.LazyFrame, value: pl.Expr, missing: float) -> dict[str, Array]:
+        """Aggregate `rows` to one `value` for each trial of each team."""
+        found = _collect(rows.filter(_FINISHED).group_by(_TRIAL).agg(value=value))
+        table = self._totals.join(found, _TRIAL, how="left", maintain_order="left")
+        values = table["value"].cast(pl.Float64).fill_null(missing).to_numpy()
+        return dict(zip(self.run.teams, values.reshape(len(self.run.teams), -1), strict=True))
+
+    @cached_property
+    def comparisons(self) -> pl.DataFrame:
+        """For each ordered pair of teams, the chance that a trial takes fewer steps an episode."""
+        steps = {team: self.values(team, "steps") for team in self.run.teams}
+        found = {}
+        for team, rival in combinations(steps, 2):
+            chance, low, high = found[team, rival] = chance_of_less(steps[team], steps[rival])
+            found[rival, team] = Estimate(1 - chance, 1 - high, 1 - low)
+        pairs = [(team, rival) for team in steps for rival in steps if team != rival]
+        schema = dict.fromkeys(("team", "rival"), pl.String) | dict.fromkeys(
+            _named("beats", Estimate(0, 0, 0)), pl.Float64
+        )
+        rows = [(*pair, *map(float, found[pair])) for pair in pairs]
+        return pl.DataFrame(rows, schema, orient="row").fill_nan(None)
+
+    @cached_property
+    def summary(self) -> pl.DataFrame:
+        """One row for each team. Its `rival` is the best of the others."""
+        rows = []
+        for (team,), trials in self.trials.group_by("team", maintain_order=True):
+            row: dict[str, Any] = {"team": team, "trials": len(trials)}
+            for measure in MEASURES:
+                row |= _named(measure, iqm_estimate(trials[measure].to_numpy()))
+            row["cut_off"] = int(trials["cut_off"].sum()) / max(1, int(trials["episodes"].sum()))
+            row["diverged"] = trials["diverged"].sum()
+            rows.append(row)
+        ranked = [row["team"] for row in sorted(rows, key=lambda row: row["steps"])]
+        for row in rows:
+            row["rival"] = next((team for team in ranked if team != row["team"]), None)
+        table = pl.DataFrame(rows, schema_overrides={"rival": pl.String}).fill_nan(None)
+        return table.join(self.comparisons, ["team", "rival"], how="left", maintain_order="left")
+
+    @cached_property
+    def span(self) -> int:
+        """The episodes to draw: as many as three quarters of some team's trials finished."""
+        reached = self._totals.group_by("team").agg(pl.col("episodes").quantile(0.25, "higher"))
+        return max(1, int(reached["episodes"].to_numpy().max()))
+
+    def curves(self, first: int = 0, bins: int = BINS) -> dict[str, Curve]:
+        """Return each team's steps per episode, from episode `first` on.
+
+        A trial that has stopped counts as the worst, so a curve ends once a quarter of them have.
+        """
+        middles, table = self._binned(first, bins, steps=_STEPS.mean())
+        curves = {}
+        for team in self.run.teams:
+            rows = table.filter(team=team)
+            steps = np.full((len(middles), self.run.manifest.experiment.trials), np.inf)
+            steps[rows["bin"], rows["trial"]] = rows["steps"]
+            curves[team] = Curve(middles, iqm_estimate(steps))
+        return curves
+
+    @cached_property
+    def level_use(self) -> dict[str, dict[int, pl.DataFrame]]:
+        """For each level-3 seat of each team, the share of its steps at each level.
+
+        A frame has the columns `trial`, `episode` (the middle of a bin), `0`, `1` and `2`.
+        """
+        columns = self.run.rows.collect_schema().names()
+        seats = [int(found[1]) for name in columns if (found := re.fullmatch(r"level0_(.+)", name))]
+        sums = {name: pl.col(name).cast(pl.Int64).sum() for seat in seats for name in levels(seat)}
+        use: dict[str, dict[int, pl.DataFrame]] = {}
+        if seats:
+            middles, table = self._binned(0, BINS, **sums)
+            table = table.with_columns(episode=middles[table["bin"]]).sort("trial", "bin")
+        for team, seat in product(self.run.teams, seats):
+            turns = pl.sum_horizontal(levels(seat))
+            shares = {str(k): pl.col(name) / turns for k, name in enumerate(levels(seat))}
+            if len(rows := table.filter(turns > 0, team=team)):
+                use.setdefault(team, {})[seat] = rows.select("trial", "episode", **shares)
+        return use
+
+    def _binned(self, first: int, bins: int, **values: pl.Expr) -> tuple[Array, pl.DataFrame]:
+        """Aggregate each trial within about `bins` bins, none of which straddles a change."""
+        width = -((first - self.span) // bins)
+        changes = [phase.episode for phase in self.run.manifest.phases]
+        edges = np.union1d(np.arange(first, self.span, width), np.clip(changes, first, self.span))
+        edges = np.union1d(edges, [self.span])
+        episode = pl.col("episode")
+        rows = self.run.rows.filter(_FINISHED, episode >= first, episode < self.span)
+        index = episode.cut(edges[1:-1].tolist(), left_closed=True).to_physical()
+        table = _collect(rows.group_by(*_TRIAL, bin=index).agg(**values))
+        return (edges[:-1] + edges[1:] - 1) / 2, table
+
+
+def levels(seat: int) -> list[str]:
+    """Name the columns that count a level-3 seat's steps at each level."""
+    return [f"level{level}_{seat}" for level in range(3)]
+
+
+def _named(name: str, estimate: Estimate) -> dict[str, float]:
+    return dict(zip((name, f"{name}_low", f"{name}_high"), map(float, estimate), strict=True))
+
+
+def _collect(query: pl.LazyFrame) -> pl.DataFrame:
+    return query.collect(engine="streaming")

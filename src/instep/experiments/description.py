@@ -1,0 +1,131 @@
+"""An experiment as the user writes it: read from TOML or a dict, and checked for its form."""
+
+import re
+import tomllib
+from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, ConfigDict, Field, field_validator, model_validator
+
+from instep.core.errors import InstepError
+from instep.core.settings import Settings
+
+MAX_FILE_BYTES = 2**20
+MAX_TEAMS = 100
+
+Episodes = Annotated[int, Field(ge=1, le=2**31)]
+
+
+def _printable(name: str) -> str:
+    if not (name.isprintable() and name.strip() and len(name) <= 60):
+        raise ValueError("a name must be 1 to 60 printable characters.")
+    return name
+
+
+Name = Annotated[str, AfterValidator(_printable)]
+
+
+class Named(Settings):
+    """A task or an agent: a name, or a table with a name and parameters."""
+
+    model_config = ConfigDict(extra="allow")
+
+    name: str
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_name(cls, given: Any) -> Any:
+        return {"name": given} if isinstance(given, str) else given
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        return self.model_extra or {}
+
+
+class Change(Settings):
+    episode: Episodes
+    task: dict[str, Any]
+
+
+class Team(Settings):
+    """A list of agents, one for each seat, or a table with such a list."""
+
+    agents: list[Named]
+    start_from: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_list(cls, given: Any) -> Any:
+        if isinstance(given, str):
+            raise ValueError(f"list one agent for each seat, as in [{given!r}, {given!r}].")
+        return {"agents": given} if isinstance(given, list) else given
+
+
+class Warmup(Team):
+    """A team that is trained only for others to start from. None means "as the experiment"."""
+
+    episodes: Episodes | None = None
+    changes: list[Change] | None = None
+
+
+class Experiment(Settings):
+    trials: int = Field(30, ge=1, le=10**6)
+    episodes: Episodes | None = None
+    steps: int | None = Field(None, ge=1, le=10**15)
+    seed: int = Field(0, ge=0, lt=2**63)
+    task: Named
+    changes: list[Change] = Field([], max_length=1000)
+    warmups: dict[Name, Warmup] = Field({}, max_length=MAX_TEAMS)
+    teams: dict[Name, Team] = Field(max_length=MAX_TEAMS)
+
+    @field_validator("teams")
+    @classmethod
+    def _has_a_team(cls, teams: dict[str, Team]) -> dict[str, Team]:
+        if not teams:
+            raise ValueError('add a team, such as: pair = ["level1", "level1"]')
+        return teams
+
+    @model_validator(mode="after")
+    def _has_an_end(self) -> Self:
+        if self.episodes is None and self.steps is None:
+            raise ValueError("say how long a trial is: set `episodes`, or a budget of `steps`.")
+        return self
+
+
+def read(source: str | PathLike[str] | Mapping[str, Any]) -> dict[str, Any]:
+    """Return the keys of an experiment, given as the path of a TOML file or as a mapping."""
+    if isinstance(source, Mapping):
+        return {key: _plain(value) for key, value in source.items()}
+    try:
+        with Path(source).open("rb") as file:
+            content = file.read(MAX_FILE_BYTES + 1)
+        if len(content) > MAX_FILE_BYTES:
+            raise InstepError("an experiment file can be at most 1 MiB.")
+        text = content.decode("utf-8-sig")
+        return tomllib.loads(text)
+    except FileNotFoundError:
+        raise InstepError("no such file. `instep init` writes one to start from.") from None
+    except OSError as error:
+        raise InstepError(f"cannot be read: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise InstepError("this is not UTF-8 text. Save the file as UTF-8.") from None
+    except RecursionError:
+        raise InstepError("its lists or tables are nested too deeply.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise InstepError(f"not valid TOML: {error}.{_quote_line(text, str(error))}") from None
+
+
+def _quote_line(text: str, message: str) -> str:
+    line = re.search(r"at line (\d+)", message)
+    return f" The line is: {text.split(chr(10))[int(line[1]) - 1].strip()[:80]!r}" if line else ""
+
+
+def _plain(value: Any) -> Any:
+    """Turn what Python users write, tuples and NumPy's numbers and arrays, into TOML's types."""
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return value.tolist() if hasattr(value, "tolist") else value

@@ -1,0 +1,52 @@
+"""`run.json`: what was run, and all that a report needs to know of the task."""
+
+from importlib.metadata import version
+from typing import Any
+
+from pydantic import Field
+
+from instep.core.settings import Settings
+from instep.experiments.description import Experiment
+
+FORMAT = 1
+
+
+class Phase(Settings):
+    """A stretch of episodes between two changes of the task."""
+
+    episode: int  # its first
+    fastest: float | None  # the least mean length of an episode, where it is known
+
+
+class Manifest(Settings):
+    format: int = FORMAT
+    instep_version: str = Field(default_factory=lambda: version("instep"))
+    task_version: int
+    experiment: Experiment
+    phases: list[Phase] = Field(min_length=1)
+
+    def difference(self, other: "Manifest") -> str | None:
+        """Say how `other` differs in anything that bears on the results, if it does."""
+        old, new = (
+            manifest.experiment.model_dump()
+            | {
+                "the task's version": manifest.task_version,
+                "the order of teams": list(manifest.experiment.teams),
+            }
+            for manifest in (self, other)
+        )
+        return _difference(old, new, "")
+
+
+def _difference(old: Any, new: Any, key: str) -> str | None:
+    if old == new:
+        return None
+    if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+        parts = [(a, b, f"{key}[{k}]") for k, (a, b) in enumerate(zip(old, new, strict=True))]
+    elif isinstance(old, dict) and isinstance(new, dict):
+        parts = [(old.get(name), new.get(name), f"{key}.{name}") for name in old | new]
+    elif old is None or new is None:
+        return f"{key[1:]} is set only {'here' if old is None else 'there'}"
+    else:
+        return f"{key[1:]} is {old!r} there and {new!r} here"
+    return next(filter(None, (_difference(*part) for part in parts)), None)

@@ -1,0 +1,146 @@
+"""Runs a plan's trials on all cores, within a budget of memory."""
+
+import gc
+import logging
+import math
+import os
+import threading
+from collections.abc import Callable
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from contextlib import closing
+from itertools import groupby, pairwise
+from typing import Any, NamedTuple
+
+from instep.core.errors import OutOfMemoryError
+from instep.engine.batch import Batch
+from instep.engine.lane import Lane
+from instep.experiments import rows
+from instep.experiments.memory import Account, Budget
+from instep.experiments.plan import Plan
+from instep.experiments.store import Run, Store
+
+BATCH = 8  # trials in lock-step; more gains nothing
+
+_log = logging.getLogger("instep")
+
+
+class Job(NamedTuple):
+    """Some trials of teams that all start, directly or not, from one team or warm-up."""
+
+    trials: range
+    teams: tuple[str, ...]
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class Runner:
+    """Tells `on_progress` the number of trials done, from the thread that calls `run`."""
+
+    def __init__(
+        self, plan: Plan, store: Store, budget: Budget, on_progress: Callable[[float], None]
+    ) -> None:
+        self._plan, self._store, self._budget = plan, store, budget
+        self._on_progress = on_progress
+        self._stop = threading.Event()
+        self._done: dict[int, float] = {}  # by thread, so that none needs a lock
+
+    def run(self, workers: int, batch: int = BATCH) -> Run:
+        """Run what the store lacks. When memory runs short, go on with fewer trials at once."""
+        while jobs := _split(self._lacking(), workers, batch):
+            try:
+                self._attempt(jobs, workers)
+                break
+            except OutOfMemoryError:
+                workers, batch = min(workers, len(jobs)), max(len(job.trials) for job in jobs)
+                if workers == batch == 1:
+                    raise
+                workers, batch = (workers, batch // 2) if batch > 1 else (workers // 2, 1)
+            _log.info("Memory is short. Going on with %d trials at a time.", workers * batch)
+            gc.collect()  # the error's traceback holds the abandoned tables
+        return self._store.complete()
+
+    def _lacking(self) -> list[Job]:
+        """Return the work that is left, in stretches of trials that lack the same teams."""
+        experiment = self._plan.manifest.experiment
+        finished = {team: self._store.finished(team) for team in experiment.teams}
+        self._done = {0: sum(map(len, finished.values()))}
+        self._on_progress(self._done[0])
+
+        families: dict[str, list[str]] = {}
+        for team in experiment.teams:
+            families.setdefault(self._plan.lineage(team)[0], []).append(team)
+        jobs = []
+        for family in families.values():
+            trials = range(experiment.trials)
+            lacking = (tuple(team for team in family if t not in finished[team]) for t in trials)
+            for teams, same in groupby(lacking):
+                length = sum(1 for _ in same)
+                jobs.append(Job(trials[:length], teams))
+                trials = trials[length:]
+        return [job for job in jobs if job.teams]
+
+    def _attempt(self, jobs: list[Job], workers: int) -> None:
+        self._compile()
+        self._stop.clear()
+        pool = ThreadPoolExecutor(workers)
+        try:
+            roots = (self._plan.lineage(job.teams[0])[0] for job in jobs)
+            pending = set(map(pool.submit, [self._train] * len(jobs), roots, jobs))
+            while pending:
+                done, pending = wait(pending, timeout=0.1, return_when=FIRST_EXCEPTION)
+                for future in done:
+                    future.result()
+                self._on_progress(sum(self._done.copy().values()))
+        except MemoryError:
+            raise OutOfMemoryError(
+                "the run stopped, because the system has no more memory."
+            ) from None
+        finally:
+            self._stop.set()
+            pool.shutdown(cancel_futures=True)
+
+    def _compile(self) -> None:
+        """Compile here, where Ctrl-C can interrupt it, and not in a worker."""
+        setups = self._plan.setups.values()
+        kinds = {tuple(agent.kernels for agent in setup.agents): setup for setup in setups}
+        for setup in kinds.values():
+            with closing(Account(self._budget)) as account:
+                Batch([Lane(setup, self._plan.space, 0, None, account.claim)])
+
+    def _train(self, name: str, job: Job, starts: list[Any] | None = None) -> None:
+        """Run the job's trials of one team or warm-up, and then of those that start from it."""
+        plan, thread = self._plan, threading.get_ident()
+        with closing(Account(self._budget)) as account:
+            lanes = [
+                Lane(plan.setups[name], plan.space, trial, starts and starts[k], account.claim)
+                for k, trial in enumerate(job.trials)
+            ]
+            batch, before = Batch(lanes), self._done.get(thread, 0)
+            while not batch.finished:
+                if self._stop.is_set():
+                    return
+                batch.advance()
+                if name in job.teams:
+                    self._done[thread] = before + sum(lane.progress for lane in lanes)
+
+            outcomes = [lane.outcome() for lane in lanes]
+            if name in job.teams:
+                frame = rows.from_outcomes(job.trials, outcomes)
+                self._store.add(name, job.trials, frame, outcomes[0].films)
+            for child, parent in plan.parents.items():
+                if parent == name and any(child in plan.lineage(team) for team in job.teams):
+                    self._train(child, job, [outcome.memories for outcome in outcomes])
+
+
+def _split(stretches: list[Job], workers: int, batch: int) -> list[Job]:
+    """Cut stretches into batches of at most `batch`, sized to keep every worker busy to the end."""
+    total = sum(len(job.trials) for job in stretches)
+    wanted = workers * math.ceil(total / (workers * batch))
+    jobs = []
+    for trials, teams in stretches:
+        count = min(len(trials), math.ceil(len(trials) * wanted / total))
+        cuts = (len(trials) * k // count for k in range(count + 1))
+        jobs += [Job(trials[first:last], teams) for first, last in pairwise(cuts)]
+    return jobs

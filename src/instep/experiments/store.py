@@ -1,0 +1,175 @@
+"""Where finished trials go: a run folder, or memory."""
+
+import hashlib
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+import polars as pl
+from pydantic import Field
+
+from instep.core.errors import InstepError, OutOfMemoryError, located
+from instep.core.files import locked, read_json, replacing, require_empty, write_text
+from instep.core.scene import Film
+from instep.core.settings import Settings
+from instep.experiments import rows
+from instep.experiments.manifest import FORMAT, Manifest
+from instep.experiments.memory import Budget
+
+
+@dataclass(frozen=True)
+class Run:
+    """A finished run."""
+
+    manifest: Manifest
+    rows: pl.LazyFrame
+    films: dict[str, list[Film]]  # of each team's first trial
+
+    @property
+    def teams(self) -> list[str]:
+        return list(self.manifest.experiment.teams)
+
+
+class Store(Protocol):
+    def finished(self, team: str) -> set[int]:
+        """Return the trials of `team` that are already here."""
+
+    def add(self, team: str, trials: range, frame: pl.DataFrame, films: list[Film]) -> None:
+        """Keep a finished batch. Several workers may call this at once."""
+
+    def complete(self) -> Run:
+        """Put the batches together, once all are here."""
+
+
+class MemoryStore:
+    def __init__(self, manifest: Manifest, budget: Budget) -> None:
+        self._manifest, self._budget = manifest, budget
+        experiment, teams = manifest.experiment, manifest.experiment.teams
+        if experiment.episodes and not experiment.steps:
+            count = len(teams) * experiment.trials * experiment.episodes
+            if count * rows.LEAST_BYTES > budget.limit:
+                raise OutOfMemoryError(
+                    f"{count:,} episodes do not fit in memory. Give `out`, a folder."
+                )
+        self._parts: dict[str, dict[range, pl.DataFrame]] = {team: {} for team in teams}
+        self._films: dict[str, list[Film]] = {team: [] for team in teams}
+
+    def finished(self, team: str) -> set[int]:
+        return {trial for trials in self._parts[team] for trial in trials}
+
+    def add(self, team: str, trials: range, frame: pl.DataFrame, films: list[Film]) -> None:
+        with located("without `out`, every episode stays in memory"):
+            self._budget.claim(int(frame.estimated_size()))
+        self._parts[team][trials] = frame
+        self._films[team] += films
+
+    def complete(self) -> Run:
+        parts = {
+            team: [frames[trials].lazy() for trials in sorted(frames, key=min)]
+            for team, frames in self._parts.items()
+        }
+        return Run(self._manifest, rows.joined(parts), self._films)
+
+
+class _Reel(Settings):
+    films: list[Film] = Field(default_factory=list)
+
+
+class RunFolder:
+    """`run.json`, `parts/`, `replays/` and `episodes.parquet`."""
+
+    def __init__(self, path: Path, manifest: Manifest) -> None:
+        self.path, self.manifest = path, manifest
+        self._episodes = path / "episodes.parquet"
+
+    @classmethod
+    def open(cls, path: Path) -> "RunFolder":
+        file = path / "run.json"
+        if not file.is_file():
+            raise InstepError(f"{path} holds no run. Give the folder that `instep run` wrote.")
+        with located(file):
+            return cls(path, Manifest.parse(read_json(file, FORMAT)))
+
+    def check(self) -> None:
+        """Refuse a folder that holds anything but this very run."""
+        if (self.path / "run.json").exists():
+            if difference := self.open(self.path).manifest.difference(self.manifest):
+                raise InstepError(
+                    f"{self.path} holds a different experiment: {difference}. "
+                    "Choose another folder, or delete this one."
+                )
+        else:
+            require_empty(self.path)
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """Claim the folder for this run, and keep other processes out."""
+        self.check()
+        with locked(self.path):
+            self.check()  # another process may have come first
+            if not (file := self.path / "run.json").exists():
+                write_text(file, self.manifest.model_dump_json(indent=2))
+            yield
+
+    def finished(self, team: str) -> set[int]:
+        if self._episodes.exists():  # the parts may have been cleared away since
+            return set(range(self.manifest.experiment.trials))
+        return {trial for trials in self._parts(team) for trial in trials}
+
+    def add(self, team: str, trials: range, frame: pl.DataFrame, films: list[Film]) -> None:
+        if films:
+            write_text(self._reel(team), _Reel(films=films).model_dump_json())
+        part = self.path / "parts" / f"{_tag(team)}-{trials[0]}-{trials[-1]}.parquet"
+        with replacing(part) as file:
+            frame.write_parquet(file, statistics=False)
+
+    def complete(self) -> Run:
+        if not self._episodes.exists():
+            parts = {
+                team: [pl.scan_parquet(list(self._parts(team).values()), glob=False)]
+                for team in self.manifest.experiment.teams
+            }
+            with _readable(self.path / "parts"), replacing(self._episodes) as file:
+                rows.joined(parts).sink_parquet(file)
+        return self.read()
+
+    def read(self) -> Run:
+        if not self._episodes.exists():
+            raise InstepError(f"{self.path} is not finished. Run the same command again to go on.")
+        episodes = pl.scan_parquet(self._episodes.absolute(), glob=False)
+        with _readable(self._episodes):
+            episodes.select(rows.COMMON).collect_schema()
+        films = {team: self._films(team) for team in self.manifest.experiment.teams}
+        return Run(self.manifest, episodes, films)
+
+    def _parts(self, team: str) -> dict[range, Path]:
+        paths = (self.path / "parts").glob(f"{_tag(team)}-*.parquet")
+        matches = ((re.fullmatch(r"\w+-(\d+)-(\d+)", path.stem), path) for path in paths)
+        found = sorted((int(match[1]), int(match[2]), path) for match, path in matches if match)
+        return {range(first, last + 1): path for first, last, path in found}
+
+    def _reel(self, team: str) -> Path:
+        return self.path / "replays" / f"{_tag(team)}.json"
+
+    def _films(self, team: str) -> list[Film]:
+        if not (file := self._reel(team)).exists():
+            return []
+        with located(file):
+            return _Reel.parse(read_json(file)).films
+
+
+def _tag(team: str) -> str:
+    """A team's name can be any text, so its files carry a digest of it."""
+    return hashlib.sha256(team.encode()).hexdigest()[:12]
+
+
+@contextmanager
+def _readable(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except pl.exceptions.PolarsError as error:
+        cause = str(error).splitlines()[0]
+        raise InstepError(f"{path} is damaged ({cause}). Delete it, and run again.") from None
