@@ -1,0 +1,1 @@
+"""The public calls. Whatever the command line does is one of them."""

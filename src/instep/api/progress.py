@@ -1,0 +1,48 @@
+"""The progress bar, and the messages above it. All of it goes to stderr."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from rich import progress
+from rich.console import Console
+
+_log = logging.getLogger("instep")
+
+
+class _Notices(logging.Handler):
+    def __init__(self, console: Console) -> None:
+        super().__init__()
+        self._console = console
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._console.print(record.getMessage(), markup=False, highlight=False, soft_wrap=True)
+
+
+@contextmanager
+def progress_bar(trials: int, shown: bool) -> Iterator[Callable[[float], None]]:
+    """Give a function that takes the number of trials done."""
+    if not shown:
+        yield lambda _: None
+        return
+    console = Console(stderr=True)
+    bar = progress.Progress(
+        progress.BarColumn(),
+        progress.TextColumn("{task.completed:,.0f} of {task.total:,} trials"),
+        progress.TimeElapsedColumn(),
+        progress.TextColumn("gone"),
+        progress.TimeRemainingColumn(),
+        progress.TextColumn("left"),
+        console=console,
+        transient=True,
+        disable=not (console.is_terminal or console.is_jupyter),
+    )
+    task, notices, level = bar.add_task("", total=trials), _Notices(console), _log.level
+    _log.addHandler(notices)
+    _log.setLevel(logging.INFO)
+    try:
+        with bar:
+            yield lambda done: bar.update(task, completed=done)
+    finally:
+        _log.removeHandler(notices)
+        _log.setLevel(level)

@@ -1,0 +1,170 @@
+"""What a run or a study found, and how to get it back from a folder."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from html import escape
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from instep.core.errors import InstepError, suggest
+from instep.core.files import require_empty, write_text
+from instep.core.registry import STUDIES
+from instep.experiments.analysis import Analysis
+from instep.experiments.store import Run, RunFolder
+from instep.report import tables
+from instep.report.page import Player, document, file_name, fragment
+from instep.report.text import Table
+from instep.studies.study import Study, study_in
+
+if TYPE_CHECKING:
+    from instep.report.style import Figure
+
+
+@dataclass(frozen=True, repr=False)
+class Replay:
+    """An animation, as a page that needs no other file."""
+
+    html: str
+    home: Path  # where it is saved by default
+
+    def save(self, path: str | PathLike[str] | None = None) -> Path:
+        """Write the page, and return its path. Only its own `home` is ever overwritten."""
+        target = self.home if path is None else Path(path)
+        if target.exists() and target != self.home:
+            raise InstepError(f"{target} already exists. Choose another name.")
+        write_text(target, self.html)
+        return target
+
+    def _repr_html_(self) -> str:
+        page = escape(self.html)
+        return f'<iframe srcdoc="{page}" width="480" height="700" frameborder="0"></iframe>'
+
+
+class Results:
+    """A finished run. `folder` is where it is stored, if it is."""
+
+    def __init__(self, run: Run, folder: Path | None = None) -> None:
+        self.folder = folder
+        self._run, self._analysis = run, Analysis(run)
+
+    @property
+    def experiment(self) -> dict[str, Any]:
+        """The experiment with every default filled in. `instep.run` accepts it."""
+        return self._run.manifest.experiment.model_dump()
+
+    @cached_property
+    def episodes(self) -> pl.DataFrame:
+        """One row for each team, trial and episode."""
+        return self.scan().collect()
+
+    def scan(self) -> pl.LazyFrame:
+        """Return `episodes` as a lazy frame, for a run too large to hold."""
+        return self._run.rows
+
+    def trials(self) -> pl.DataFrame:
+        """Return one row for each team and trial."""
+        return self._analysis.trials
+
+    def summary(self) -> pl.DataFrame:
+        """Return one row for each team: interquartile means over trials, with 95% intervals."""
+        return self._analysis.summary
+
+    def comparisons(self) -> pl.DataFrame:
+        """Return, for each ordered pair of teams, the probability that one beats the other."""
+        return self._analysis.comparisons
+
+    def table(self) -> Table:
+        """Return the summary as the command line words it."""
+        return tables.summary(self._analysis)
+
+    def plot(self, teams: Sequence[str] | None = None) -> "Figure":
+        """Return the learning curves of `teams`, or of all, as a Matplotlib figure."""
+        from instep.report.figures import learning_curves
+
+        chosen = [teams] if isinstance(teams, str) else teams or self._run.teams
+        return learning_curves(self._analysis, list(map(self._team, chosen)))
+
+    def plot_levels(self, team: str) -> "Figure":
+        """Return a figure of the levels that the team's level-3 agents used."""
+        from instep.report.figures import level_use
+
+        if self._team(team) not in self._analysis.level_use:
+            raise InstepError(f"no level-3 agent of the team {team!r} finished an episode.")
+        return level_use(self._analysis, team)
+
+    def replay(self, team: str) -> Replay:
+        """Return the recorded episodes of the team's trial 0."""
+        if not (films := self._run.films[self._team(team)]):
+            raise InstepError(f"no episode of the team {team!r} was recorded.")
+        home = Path(self.folder or "", f"replay-{file_name(team, self._run.teams)}.html")
+        return Replay(document(team, [Player({team: films})]), home)
+
+    def report(self, folder: str | PathLike[str] | None = None) -> Path:
+        """Write `report.html` and `figures/` into the run's folder, or into a new one."""
+        from instep.report.run_page import write_report
+
+        target = self.folder if folder is None else Path(folder)
+        if target is None:
+            raise InstepError("this run has no folder. Name one for the report.")
+        if target != self.folder:
+            require_empty(target)
+        return write_report(self._analysis, target)
+
+    def _team(self, team: str) -> str:
+        if team not in self._run.teams:
+            raise InstepError(f"no team is called {team!r}. {suggest(team, self._run.teams)}")
+        return team
+
+    def __repr__(self) -> str:
+        return str(self.table())
+
+    def _repr_html_(self) -> str:
+        return fragment([self.table()])
+
+
+class StudyResults:
+    """A finished study. `arms` holds the results of each of its experiments."""
+
+    def __init__(self, name: str, folder: Path) -> None:
+        self.name, self.folder = name, folder
+        kind: type[Study] = STUDIES.load(name, str(folder))
+        runs = {arm: RunFolder.open(folder / arm).read() for arm in kind.experiments()}
+        self.arms = {arm: Results(run, folder / arm) for arm, run in runs.items()}
+        self._study = kind({arm: results._analysis for arm, results in self.arms.items()})
+
+    def verdicts(self) -> pl.DataFrame:
+        """Return each claim's metric, interval and verdict in each arm, and its overall verdict."""
+        return self._study.verdicts
+
+    def summary(self) -> pl.DataFrame:
+        """Return the summaries of all arms, with an `arm` column."""
+        frames = (
+            r.summary().select(pl.lit(arm).alias("arm"), pl.all()) for arm, r in self.arms.items()
+        )
+        return pl.concat(frames)
+
+    def table(self) -> Table:
+        """Return the verdicts as the command line words them."""
+        return self._study.table()
+
+    def report(self) -> Path:
+        """Write `report.html` and `figures/` into the study's folder."""
+        return self._study.write_report(self.folder)
+
+    def __repr__(self) -> str:
+        return str(self.table())
+
+    def _repr_html_(self) -> str:
+        return fragment([self.table()])
+
+
+def load(folder: str | PathLike[str]) -> Results | StudyResults:
+    """Open the folder of a finished run or study."""
+    path = Path(folder)
+    if name := study_in(path):
+        return StudyResults(name, path)
+    return Results(RunFolder.open(path).read(), path)

@@ -1,0 +1,101 @@
+"""Running an experiment, or a bundled study."""
+
+import logging
+from collections.abc import Callable, Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+
+from instep.api.progress import progress_bar
+from instep.api.results import Results, StudyResults
+from instep.core.files import locked
+from instep.core.registry import STUDIES
+from instep.core.settings import Settings
+from instep.experiments.memory import Budget, available
+from instep.experiments.plan import Plan, plan
+from instep.experiments.runner import BATCH, Runner, cores
+from instep.experiments.store import MemoryStore, Run, RunFolder, Store
+from instep.studies.study import check_folder, mark_folder
+
+_log = logging.getLogger("instep")
+
+
+class _Machine(Settings):
+    """How much of the machine a run may use. None of it changes the results."""
+
+    workers: int | None = Field(ge=1, le=4096)
+    batch: int = Field(ge=1, le=1024)
+    memory: float | None = Field(gt=0)
+
+    def budget(self) -> Budget:
+        return Budget(available() if self.memory is None else int(self.memory * 1e9))
+
+    def run(self, plan: Plan, store: Store, budget: Budget, show: Callable[[float], None]) -> Run:
+        return Runner(plan, store, budget, show).run(self.workers or cores(), self.batch)
+
+
+def run(
+    experiment: str | PathLike[str] | Mapping[str, Any],
+    out: str | PathLike[str] | None = None,
+    *,
+    workers: int | None = None,
+    batch: int = BATCH,
+    memory: float | None = None,
+    report: bool = True,
+    progress: bool = True,
+) -> Results:
+    """Run an experiment, given as a TOML file or as a dict with the same keys.
+
+    With `out`, the run is stored in that folder, along with its report unless `report` is false,
+    and the same call resumes it. Without, it is kept in memory.
+
+    Each of `workers` threads (one for each core) advances `batch` trials together, within `memory`
+    gigabytes in all (most of what is free). None of the three changes the results.
+    """
+    machine = _Machine.parse({"workers": workers, "batch": batch, "memory": memory})
+    planned, budget = plan(experiment), machine.budget()
+    with progress_bar(planned.trials, progress) as show:
+        if out is None:
+            return Results(
+                machine.run(planned, MemoryStore(planned.manifest, budget), budget, show)
+            )
+        folder = RunFolder(Path(out), planned.manifest)
+        with folder.writing():
+            results = Results(machine.run(planned, folder, budget, show), folder.path)
+            if report:
+                results.report()
+    return results
+
+
+def reproduce(
+    study: str,
+    out: str | PathLike[str] | None = None,
+    *,
+    trials: int | None = None,
+    workers: int | None = None,
+    memory: float | None = None,
+    progress: bool = True,
+) -> StudyResults:
+    """Run a bundled study into the folder `out` (`runs/<study>`), and write its report."""
+    machine = _Machine.parse({"workers": workers, "batch": BATCH, "memory": memory})
+    experiments = STUDIES.load(study, "study").experiments(trials)
+    path, budget = Path("runs", study) if out is None else Path(out), machine.budget()
+    plans = {arm: plan(experiment) for arm, experiment in experiments.items()}
+    folders = {arm: RunFolder(path / arm, planned.manifest) for arm, planned in plans.items()}
+    check_folder(path, study)
+    for folder in folders.values():
+        folder.check()
+
+    total, before = sum(planned.trials for planned in plans.values()), 0
+    with locked(path), progress_bar(total, progress) as show:
+        mark_folder(path, study)
+        for arm, folder in folders.items():
+            with folder.writing():
+                machine.run(plans[arm], folder, budget, lambda done: show(before + done))  # noqa: B023
+            before += plans[arm].trials
+        _log.info("Drawing the figures.")
+        results = StudyResults(study, path)
+        results.report()
+    return results

@@ -1,0 +1,24 @@
+"""Results go to stdout, and everything else to stderr."""
+
+import json
+import math
+import sys
+from typing import Any
+
+
+def say(message: str) -> None:
+    """Print a message, which may quote the user's text, with control characters made visible."""
+    print("".join(c if c.isprintable() else ascii(c)[1:-1] for c in message), file=sys.stderr)
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(_finite(value), indent=2, allow_nan=False))
+
+
+def _finite(value: Any) -> Any:
+    """JSON has no infinity, so it becomes null."""
+    if isinstance(value, dict):
+        return {key: _finite(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_finite(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value

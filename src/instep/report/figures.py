@@ -1,0 +1,145 @@
+"""Learning curves, the use of levels, and teams side by side."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from instep.experiments.analysis import FINAL_EPISODES, Analysis, Curve
+from instep.report.style import COLOURS, WIDTH, Figure, plain_numbers, styled
+
+_INSET = (0.66, 0.6, 0.33, 0.34)  # left, bottom, width and height, as shares of the axes
+_LEVEL_COLOURS = ("#BBBBBB", "#0072B2", "#E69F00")
+_GREY = "#555555"
+
+
+@styled()
+def learning_curves(analysis: Analysis, teams: Sequence[str]) -> Figure:
+    """Steps per episode, with an inset of the last episodes where a run is long enough."""
+    figure = Figure(figsize=(WIDTH, 4))
+    axes, span = figure.add_subplot(), analysis.span
+    curves = _of(analysis.curves(), teams)
+    lines = _draw_curves(axes, analysis, curves, 0, log=True)
+    axes.set(xlabel="Episode", ylabel="Steps per episode")
+    longest = max(map(len, lines))
+    columns = max(1, min(5, 85 // (longest + 8)))
+    figure.legend(lines.values(), list(lines), loc="outside upper center", ncols=columns)
+
+    if span >= 3 * FINAL_EPISODES:
+        _clear_inset(axes, curves, span)
+        inset, first = axes.inset_axes(_INSET), span - FINAL_EPISODES
+        _draw_curves(inset, analysis, _of(analysis.curves(first, 40), teams), first, log=False)
+        inset.set_title(f"Last {FINAL_EPISODES} episodes", fontsize=8, pad=3)
+        inset.xaxis.set_major_locator(MaxNLocator(2, integer=True))
+        inset.tick_params(labelsize=7, length=2)
+        inset.spines[:].set_visible(True)
+    plain_numbers(axes.yaxis, *axes.get_ylim())
+    return figure
+
+
+def _of(curves: Mapping[str, Curve], teams: Sequence[str]) -> dict[str, Curve]:
+    return {team: curves[team] for team in teams}
+
+
+def _draw_curves(
+    axes: Axes, analysis: Analysis, curves: Mapping[str, Curve], first: int, log: bool
+) -> dict[str, Any]:
+    """Draw from episode `first` on, and return the lines by their labels."""
+    lines, drawn = {}, []
+    for k, (team, (episodes, (value, low, high))) in enumerate(curves.items()):
+        colour, dash = COLOURS[k % len(COLOURS)], "-" if k % len(COLOURS) < 5 else "--"
+        marker = "o" if np.isfinite(value).sum() <= 10 else ""
+        [lines[team]] = axes.plot(episodes, value, dash, color=colour, marker=marker, markersize=3)
+        axes.fill_between(episodes, low, high, color=colour, alpha=0.18, linewidth=0)
+        drawn += value[np.isfinite(value)].tolist()
+
+    phases = analysis.run.manifest.phases
+    ends = [phase.episode for phase in phases[1:]] + [analysis.span]
+    for phase, end in zip(phases, ends, strict=True):
+        if phase.fastest is not None and end > first and phase.episode < analysis.span:
+            stretch, level = [max(first, phase.episode), end], [phase.fastest] * 2
+            [lines["Fastest possible "]] = axes.plot(stretch, level, ":", color="black", lw=1)
+            drawn.append(phase.fastest)
+    if changes := _mark_changes(axes, analysis, first):
+        lines["The task changes "] = changes[0]
+
+    axes.set_xlim(first, analysis.span)
+    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
+    low, high = min(drawn, default=1), max(drawn, default=10)
+    if log or high > 20 * low:
+        axes.set(yscale="log", ylim=(low / 1.25, high * 1.5))
+        plain_numbers(axes.yaxis, low, high)
+    return lines
+
+
+def _mark_changes(axes: Axes, analysis: Analysis, first: int = 0) -> list[Line2D]:
+    changes = (phase.episode for phase in analysis.run.manifest.phases)
+    shown = (episode for episode in changes if first < episode < analysis.span)
+    return [axes.axvline(episode, color=_GREY, lw=0.7, ls="-.") for episode in shown]
+
+
+def _clear_inset(axes: Axes, curves: Mapping[str, Curve], span: int) -> None:
+    """Raise the top of the axes until no curve runs behind the inset."""
+    left, bottom = _INSET[0] - 0.06, _INSET[1] - 0.09  # with its tick labels
+    floor, top = axes.get_ylim()
+    for episodes, estimate in curves.values():
+        behind = estimate.value[(episodes > left * span) & np.isfinite(estimate.value)]
+        top = max(top, floor * (behind.max(initial=floor) / floor) ** (1 / bottom))
+    axes.set_ylim(floor, top)
+
+
+@styled()
+def level_use(analysis: Analysis, team: str) -> Figure:
+    """Each level-3 seat's use of the levels: over all trials, and in one, which a mean can hide."""
+    seats = analysis.level_use[team]
+    figure = Figure(figsize=(WIDTH, 0.9 + 1.3 * len(seats)))
+    grid = figure.subplots(len(seats), 2, sharex=True, sharey=True, squeeze=False)
+    for (left, right), (seat, shares) in zip(grid, seats.items(), strict=True):
+        mean = shares.group_by("episode").mean().sort("episode")
+        for axes, rows in (left, mean), (right, shares.filter(trial=0)):
+            if len(rows):
+                # Hold the outer bins' values out to the edges, so that a short run shows too.
+                x = [
+                    0,
+                    *rows["episode"],
+                    min(analysis.span, rows["episode"][-1] + rows["episode"][0] + 1),
+                ]
+                y = np.pad(rows.select("0", "1", "2").to_numpy().T, ((0, 0), (1, 1)), "edge")
+                areas = axes.stackplot(x, y, colors=_LEVEL_COLOURS, linewidth=0)
+            _mark_changes(axes, analysis)
+        left.set_ylabel(f"Steps of seat {seat}")
+    grid[0, 0].set(title="Mean over trials", xlim=(0, analysis.span), ylim=(0, 1))
+    grid[0, 0].yaxis.set_major_formatter(PercentFormatter(1))
+    grid[0, 0].xaxis.set_major_locator(MaxNLocator(4, integer=True, steps=[1, 2, 5, 10]))
+    grid[0, 1].set_title("Trial 0")
+    for axes in grid[-1]:
+        axes.set_xlabel("Episode")
+    figure.legend(areas, [f"Level {k}" for k in range(3)], loc="outside upper center", ncols=3)
+    return figure
+
+
+@styled()
+def ranking(summaries: Mapping[str, pl.DataFrame]) -> Figure:
+    """Steps per episode of the same teams, with one panel for each run."""
+    teams = next(iter(summaries.values()))["team"].to_list()
+    figure = Figure(figsize=(WIDTH, 1 + 0.2 * len(teams)))
+    grid = figure.subplots(1, len(summaries), sharex=True, sharey=True, squeeze=False)[0]
+    for axes, (title, summary) in zip(grid, summaries.items(), strict=True):
+        value, low, high = summary.select("steps", "steps_low", "steps_high").to_numpy().T
+        rows = np.arange(len(teams))
+        axes.plot(value, rows, "o", color=COLOURS[0], markersize=3.5)
+        axes.hlines(rows, low, np.where(np.isfinite(high), high, value), color=COLOURS[0])
+        for row in rows[~np.isfinite(value)]:
+            at = {"transform": axes.get_yaxis_transform(), "ha": "right", "va": "center"}
+            axes.text(0.98, row, "diverged", color=COLOURS[3], fontsize=8, **at)
+        axes.set(title=title, xscale="log")
+        axes.grid(color="#EEEEEE")
+    grid[0].set_yticks(range(len(teams)), teams)
+    grid[0].set_ylim(len(teams) - 0.5, -0.5)
+    plain_numbers(grid[0].xaxis, *grid[0].get_xlim())
+    figure.supxlabel("Steps per episode, over a whole trial", fontsize=9)
+    return figure

@@ -1,0 +1,99 @@
+"""A page as a list of blocks, and its rendering to HTML that needs no other file."""
+
+import base64
+import re
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from instep.core.scene import Film
+from instep.report.text import Table
+
+if TYPE_CHECKING:
+    from instep.report.style import Figure
+
+
+@dataclass(frozen=True)
+class Heading:
+    text: str
+    level: int = 2
+
+
+@dataclass(frozen=True)
+class Picture:
+    png: str  # in base 64
+    caption: str
+
+    @classmethod
+    def of(cls, figure: "Figure", stem: Path, caption: str) -> "Picture":
+        """Write `figure` beside the page too, as PNG and PDF."""
+        with warnings.catch_warnings():  # a name in another script should not flood the terminal
+            warnings.filterwarnings("ignore", "Glyph .* missing from font")
+            return cls(base64.b64encode(figure.publish(stem)).decode(), caption)
+
+
+@dataclass(frozen=True)
+class Player:
+    films: Mapping[str, Sequence[Film]]  # by team; it opens on the first team's last
+
+    @property
+    def reels(self) -> list[dict[str, Any]]:
+        return [
+            {
+                "team": team,
+                **film.model_dump(exclude={"scenes"}),
+                "width": film.scenes[0].width,
+                "height": film.scenes[0].height,
+                "scenes": [[(p.label, p.role, p.x, p.y) for p in s.pieces] for s in film.scenes],
+            }
+            for team, films in self.films.items()
+            for film in films
+        ]
+
+
+@dataclass(frozen=True)
+class Code:
+    text: str
+
+
+@dataclass(frozen=True)
+class Folded:
+    title: str
+    content: Table | Code
+
+
+Block: TypeAlias = str | Heading | Table | Picture | Player | Code | Folded
+
+
+def document(title: str, blocks: Sequence[Block]) -> str:
+    return _templates().get_template("page.html").render(title=title, blocks=blocks)
+
+
+def fragment(blocks: Sequence[Block]) -> str:
+    """Return bare HTML, for a notebook's cell."""
+    return _templates().get_template("blocks.html").render(blocks=blocks)
+
+
+def file_name(team: str, teams: list[str]) -> str:
+    """Return a team's name made safe for a path, and numbered if it would clash with another."""
+    safe = [re.sub(r"[^A-Za-z0-9-]+", "_", name).lower() for name in teams]
+    index = teams.index(team)
+    return safe[index] if safe.count(safe[index]) == 1 else f"{safe[index]}.{index}"
+
+
+@cache
+def _templates() -> Environment:
+    templates = Environment(
+        loader=PackageLoader("instep.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters["kind"] = lambda block: type(block).__name__
+    return templates

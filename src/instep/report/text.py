@@ -1,0 +1,33 @@
+"""A table of text, and how a terminal shows it."""
+
+import io
+import shutil
+import textwrap
+from dataclasses import dataclass
+
+from rich import box, table
+from rich.console import Console
+from rich.text import Text
+
+
+@dataclass(frozen=True)
+class Table:
+    header: list[str]
+    rows: list[list[str]]
+    note: str = ""
+
+    def __str__(self) -> str:
+        width = shutil.get_terminal_size((120, 24)).columns
+        drawn = table.Table(
+            box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0)
+        )
+        for title in self.header:
+            drawn.add_column(Text(title), overflow="fold")
+        for row in self.rows:
+            drawn.add_row(*map(Text, row))  # as Text, a cell is never read as markup
+        buffer = io.StringIO()
+        Console(file=buffer, width=width, color_system=None, force_jupyter=False).print(drawn)
+        lines = [line.rstrip() for line in buffer.getvalue().splitlines()]
+        if self.note:
+            lines += ["", *textwrap.wrap(self.note, min(width, 100))]
+        return "\n".join(lines)

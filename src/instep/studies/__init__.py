@@ -1,0 +1,1 @@
+"""The bundled studies: their experiments, and the claims that they test."""

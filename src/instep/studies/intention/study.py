@@ -1,0 +1,138 @@
+"""The study's verdicts and its page."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from instep.core.files import write_text
+from instep.report import figures, tables
+from instep.report.page import Block, Folded, Heading, Picture, Player, document
+from instep.report.run_page import CURVES
+from instep.report.text import Table
+from instep.studies.claims import Verdict, agreed, all_of
+from instep.studies.intention.arms import ARMS, BOUNDED, PRINTED_STEPS, STARTS, TRIALS
+from instep.studies.intention.claims import CLAIMS
+from instep.studies.study import Study
+
+_PAPER_PAIRS = ("0-0", "1-1", "2-2", "3-3")
+
+_SETTING = """Two hunters chase two prey on a 9 by 9 torus, as in Kobayashi, Kanehira, Kuremoto and
+Obayashi (ICONIP 2011). The pair i-j has a hunter of level i and one of level j. In simulation 1
+the prey move up and right. In simulation 2 both move right, and from episode 1500 left. The paper
+gives no result as a number, so this study tests the claims of its section 4.3."""
+
+_STARTS = """The paper leaves open how its learners start, so each claim is tested from three
+starts. Cold: from nothing. Warm: from the Q-values of a 0-0 pair after 3,000 episodes of the same
+simulation. Blind: the same, but that pair never sees the prey turn."""
+
+_READING = """Equation (10) is not an average, so bootstrapping from it can make Q grow without
+bound. By default, actions and levels are chosen by (10) as printed, and (9) bootstraps from (7).
+That default was chosen partly because it keeps the paper's ordering of the pairs, so the verdicts
+above are not an independent test of that ordering."""
+
+
+class IntentionStudy(Study):
+    claims = CLAIMS
+
+    @classmethod
+    def experiments(cls, trials: int | None = None) -> dict[str, dict[str, Any]]:
+        return {
+            name: arm.experiment(TRIALS if trials is None else trials) for name, arm in ARMS.items()
+        }
+
+    def overall(self, verdicts: Mapping[str, Verdict]) -> Verdict:
+        return agreed(_by_start(verdicts))
+
+    def table(self) -> Table:
+        rows = []
+        for (statement,), found in self.verdicts.group_by("statement", maintain_order=True):
+            verdicts = dict(found.select("arm", "verdict").iter_rows())
+            rows.append([statement, self.overall(verdicts), *_by_start(verdicts)])
+        note = (
+            "From one start, a claim is supported if its whole 95% interval is on the claimed side "
+            "of the threshold in each simulation, and not supported if it is on the other side in "
+            "either. The verdict is inconclusive unless all three starts agree."
+        )
+        return Table(["Claim", "Verdict", *(start.title() for start in STARTS)], rows, note)
+
+    def write_report(self, folder: Path) -> Path:
+        store = folder / "figures"
+        blocks: list[Block] = [_SETTING, _STARTS, Heading("Verdicts"), self.table()]
+        blocks += [*self._printed(store), *self._evidence(), Heading("All ten pairs")]
+        for simulation in 1, 2:
+            names = [name for name in BOUNDED if ARMS[name].simulation == simulation]
+            blocks.append(self._ranking(names, store / f"sim{simulation}-pairs"))
+        for name in ARMS:
+            blocks += self._arm(name, store)
+        films = self.arms["sim2-cold"].run.films
+        blocks += [
+            Heading("Episodes"),
+            "Trial 0 of simulation 2, from cold. H1 and H2 hunt; P1 and P2 are the prey.",
+            Player({pair: films[pair] for pair in reversed(films)}),
+        ]
+        write_text(
+            page := folder / "report.html", document("Levels of intention estimation", blocks)
+        )
+        return page
+
+    def _printed(self, store: Path) -> list[Block]:
+        printed = [self.arms[name] for name in ARMS if name not in BOUNDED]
+        trials = printed[0].run.manifest.experiment.trials
+        diverged = sum(analysis.summary["diverged"].sum() for analysis in printed)
+        short = sum((analysis.trials["total_steps"] == PRINTED_STEPS).sum() for analysis in printed)
+        total = sum(len(analysis.trials) for analysis in printed)
+        return [
+            Heading("The reading of level 2"),
+            _READING,
+            f"The equations as printed ran from cold, with {trials} trials of each pair and a "
+            f"budget of {PRINTED_STEPS:,} steps. Of those {total} trials, {diverged} diverged and "
+            f"{short} used up the budget. They are shown beside the default, and have no part in "
+            "the verdicts above.",
+            self._ranking(
+                ["sim1-cold", "sim1-printed", "sim2-cold", "sim2-printed"], store / "readings"
+            ),
+        ]
+
+    def _evidence(self) -> list[Block]:
+        blocks: list[Block] = [
+            Heading("The evidence for each claim"),
+            "Metrics and thresholds are fixed in the study's code. Each uses interquartile means "
+            "over trials. Intervals are from a bootstrap, with no correction for their number.",
+        ]
+        for claim in self.claims:
+            rows = [
+                [ARMS[row["arm"]].title, tables.interval(row, "value"), row["verdict"]]
+                for row in self.verdicts.filter(claim=claim.key).iter_rows(named=True)
+            ]
+            blocks += [
+                Heading(claim.statement, 3),
+                f"{claim.metric}. The claim puts it {claim.side} {claim.threshold:g}.",
+                Table(["Arm", "Metric [95% interval]", "Verdict"], rows),
+            ]
+        return blocks
+
+    def _ranking(self, names: list[str], stem: Path) -> Picture:
+        summaries = {
+            ARMS[name].title.replace(", ", ",\n", 1): self.arms[name].summary for name in names
+        }
+        caption = "Interquartile mean over trials, with its 95% bootstrap interval. Less is better."
+        return Picture.of(figures.ranking(summaries), stem, caption)
+
+    def _arm(self, name: str, store: Path) -> list[Block]:
+        analysis = self.arms[name]
+        curves = figures.learning_curves(analysis, _PAPER_PAIRS)
+        blocks: list[Block] = [
+            Heading(ARMS[name].title),
+            tables.summary(analysis),
+            Folded("Every pair against every other", tables.comparisons(analysis)),
+            Picture.of(curves, store / f"{name}-curves", CURVES),
+        ]
+        if name in BOUNDED:
+            caption = "The share of steps that each hunter of 3-3 takes at each level."
+            use = figures.level_use(analysis, "3-3")
+            blocks.append(Picture.of(use, store / f"{name}-levels", caption))
+        return blocks
+
+
+def _by_start(verdicts: Mapping[str, Verdict]) -> list[Verdict]:
+    return [all_of(verdicts[arm] for arm in arms if arm in verdicts) for arms in STARTS.values()]

@@ -1,0 +1,84 @@
+"""What a bundled study supplies, and its folder: `study.json`, and a run folder for each arm."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Any, ClassVar
+
+import polars as pl
+
+from instep.core.errors import InstepError, located
+from instep.core.files import read_json, require_empty, write_text
+from instep.core.settings import Settings
+from instep.experiments.analysis import Analysis
+from instep.report.text import Table
+from instep.studies.claims import Claim, Verdict
+
+FORMAT = 1
+
+
+class Study(ABC):
+    """The analysis of a study's finished arms."""
+
+    claims: ClassVar[tuple[Claim, ...]]
+
+    def __init__(self, arms: Mapping[str, Analysis]) -> None:
+        self.arms = arms
+
+    @classmethod
+    @abstractmethod
+    def experiments(cls, trials: int | None = None) -> dict[str, dict[str, Any]]:
+        """Return each arm's experiment, by the name of its folder."""
+
+    @abstractmethod
+    def overall(self, verdicts: Mapping[str, Verdict]) -> Verdict:
+        """Combine a claim's verdicts in the arms."""
+
+    @abstractmethod
+    def table(self) -> Table:
+        """Return the verdicts in brief."""
+
+    @abstractmethod
+    def write_report(self, folder: Path) -> Path: ...
+
+    @cached_property
+    def verdicts(self) -> pl.DataFrame:
+        """One row for each claim in each arm."""
+        rows = []
+        for claim in self.claims:
+            estimates = {arm: claim.measure(self.arms[arm]) for arm in claim.arms}
+            verdicts = {arm: claim.verdict(estimate) for arm, estimate in estimates.items()}
+            rows += [
+                {"claim": claim.key, "statement": claim.statement, "arm": arm}
+                | {"value": float(value), "value_low": float(low), "value_high": float(high)}
+                | {"side": claim.side, "threshold": float(claim.threshold)}
+                | {"verdict": verdicts[arm], "overall": self.overall(verdicts)}
+                for arm, (value, low, high) in estimates.items()
+            ]
+        return pl.DataFrame(rows).fill_nan(None)
+
+
+class _Marker(Settings):
+    format: int = FORMAT
+    study: str
+
+
+def study_in(folder: Path) -> str | None:
+    """Return the name of the study that `folder` holds, if it holds one."""
+    if not (file := folder / "study.json").is_file():
+        return None
+    with located(file):
+        return _Marker.parse(read_json(file, FORMAT)).study
+
+
+def check_folder(folder: Path, name: str) -> None:
+    """Refuse a folder that holds anything but the study `name`."""
+    if (found := study_in(folder)) is None:
+        require_empty(folder)
+    elif found != name:
+        raise InstepError(f"{folder} holds the study {found!r}. Choose another folder.")
+
+
+def mark_folder(folder: Path, name: str) -> None:
+    write_text(folder / "study.json", _Marker(study=name).model_dump_json(indent=2))
