@@ -25,8 +25,8 @@ def learning_curves(analysis: Analysis, teams: Sequence[str]) -> Figure:
     curves = _of(analysis.curves(), teams)
     lines = _draw_curves(axes, analysis, curves, 0, log=True)
     axes.set(xlabel="Episode", ylabel="Steps per episode")
-    longest = max(map(len, lines))
-    columns = max(1, min(5, 85 // (longest + 8)))
+    widths = [len(label) + 8 for label in lines]  # in characters, of which about 100 fit
+    columns = len(lines) if sum(widths) <= 100 else max(1, 90 // max(widths))
     figure.legend(lines.values(), list(lines), loc="outside upper center", ncols=columns)
 
     if span >= 3 * FINAL_EPISODES:
@@ -70,7 +70,7 @@ def _draw_curves(
     axes.set_xlim(first, analysis.span)
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
     low, high = min(drawn, default=1), max(drawn, default=10)
-    if log or high > 20 * low:
+    if log or high > 4 * low:
         axes.set(yscale="log", ylim=(low / 1.25, high * 1.5))
         plain_numbers(axes.yaxis, low, high)
     return lines
@@ -128,15 +128,18 @@ def ranking(summaries: Mapping[str, pl.DataFrame]) -> Figure:
     teams = next(iter(summaries.values()))["team"].to_list()
     figure = Figure(figsize=(WIDTH, 1 + 0.2 * len(teams)))
     grid = figure.subplots(1, len(summaries), sharex=True, sharey=True, squeeze=False)[0]
+    bounds = pl.concat(summaries.values()).select("steps", "steps_low", "steps_high").to_numpy()
+    known = bounds[np.isfinite(bounds)] if np.isfinite(bounds).any() else np.ones(1)
+    edge = known.max() * 1.3  # an interval with no upper end runs to here
     for axes, (title, summary) in zip(grid, summaries.items(), strict=True):
         value, low, high = summary.select("steps", "steps_low", "steps_high").to_numpy().T
         rows = np.arange(len(teams))
         axes.plot(value, rows, "o", color=COLOURS[0], markersize=3.5)
-        axes.hlines(rows, low, np.where(np.isfinite(high), high, value), color=COLOURS[0])
+        axes.hlines(rows, low, np.minimum(high, edge), color=COLOURS[0])
         for row in rows[~np.isfinite(value)]:
             at = {"transform": axes.get_yaxis_transform(), "ha": "right", "va": "center"}
             axes.text(0.98, row, "diverged", color=COLOURS[3], fontsize=8, **at)
-        axes.set(title=title, xscale="log")
+        axes.set(title=title, xscale="log", xlim=(known.min() / 1.3, edge))
         axes.grid(color="#EEEEEE")
     grid[0].set_yticks(range(len(teams)), teams)
     grid[0].set_ylim(len(teams) - 0.5, -0.5)

@@ -14,8 +14,8 @@ from instep.core.files import replacing
 WIDTH = 6.8  # inches
 # Okabe and Ito's palette, then three more. Dashes tell apart the lines past the fifth.
 COLOURS = (
-    *("#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7"),
-    *("#56B4E9", "#222222", "#882255", "#999933", "#888888"),
+    *("#0072B2", "#E69F00", "#009E73", "#882255", "#56B4E9"),
+    *("#D55E00", "#222222", "#CC79A7", "#999933", "#888888"),
 )
 
 _SETTINGS: Any = {
