@@ -124,7 +124,7 @@ class RunFolder:
             write_text(self._reel(team), _Reel(films=films).model_dump_json())
         part = self.path / "parts" / f"{_tag(team)}-{trials[0]}-{trials[-1]}.parquet"
         with replacing(part) as file:
-            frame.write_parquet(file, statistics=False)
+            frame.write_parquet(file, compression="lz4", statistics=False)
 
     def complete(self) -> Run:
         if not self._episodes.exists():

@@ -5,19 +5,21 @@ halves, `aim` and `fetch`, that each end by prefetching. The engine runs a half 
 of a batch before the next, so that their misses overlap.
 """
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from instep.core.errors import OutOfMemoryError
+from instep.kernel import pages
 from instep.kernel.compile import compiled, kernel, prefetch
 from instep.kernel.random import GOLDEN
 from instep.kernel.records import Array, Record, fields, record
 
 BLANK = 0  # the row that new rows are copied from; in the index, it marks an empty slot
 MAX_ROWS = 2**31
-_FIRST_BYTES = 2**19
+_FIRST_BYTES = 2**22  # enough for huge pages, and for most trials never to grow
 _SLOTS_PER_ROW = 2
 
 
@@ -29,14 +31,12 @@ class Table(NamedTuple):
 
 def new_table(ranges: Sequence[int], blank: Record) -> Table:
     """Return an empty table for observations within `ranges`, whose rows start as `blank`."""
-    packing = _packing(ranges)
-    key = (np.int64, (len(packing),))
+    packing, states = _packing(ranges), math.prod(ranges)
+    key = (np.uint32 if states <= 2**32 else np.int64, (len(packing),))
     cursor = fields(packing=(np.int64, packing.shape), key=key, slot=np.uint64, used=np.uint32)
-    capacity = 2 ** (_FIRST_BYTES // blank.nbytes + 2).bit_length()
-    rows = np.empty(capacity, blank.dtype)
-    rows[BLANK] = blank
-    slots = np.zeros(capacity * _SLOTS_PER_ROW, fields(key=key, row=np.uint32))
-    return Table(record(cursor, packing=packing, used=1), slots, rows)
+    no_entries = np.zeros(0, fields(key=key, row=np.uint32))
+    capacity = 2 ** (min(states, _FIRST_BYTES // blank.nbytes) + 2).bit_length()
+    return _built(record(cursor, packing=packing), no_entries, blank.base, capacity)
 
 
 def _packing(ranges: Sequence[int]) -> Array:
@@ -101,20 +101,21 @@ def contents(table: Table) -> tuple[Array, Array]:
     return slots["key"][np.argsort(slots["row"])], table.rows[1 : table.cursor.used]
 
 
-def filled(empty: Table, keys: Array, rows: Array) -> Table:
-    """Undo `contents`, into a table laid out like `empty`."""
-    entries = np.zeros(len(rows), empty.slots.dtype)
+def filled(like: Table, keys: Array, rows: Array) -> Table:
+    """Undo `contents`, into a table laid out as `like` is."""
+    entries = np.zeros(len(rows), like.slots.dtype)
     entries["key"], entries["row"] = keys, np.arange(1, len(rows) + 1)
-    used = np.concatenate([empty.rows[:1], rows], dtype=empty.rows.dtype)
-    return _built(empty.cursor, entries, used, max(len(empty.rows), 2 ** len(used).bit_length()))
+    used = np.concatenate([like.rows[:1], rows], dtype=like.rows.dtype)
+    return _built(like.cursor, entries, used, max(len(like.rows), 2 ** len(used).bit_length()))
 
 
 def _built(cursor: Record, entries: Array, used: Array, capacity: int) -> Table:
     if capacity > MAX_ROWS:
         raise OutOfMemoryError(f"a table can hold at most {MAX_ROWS:,} states.")
-    rows = np.empty(capacity, used.dtype)
+    rows = pages.empty(capacity, used.dtype)
     rows[: len(used)].view(np.uint8)[:] = used.view(np.uint8)  # bytes copy faster than records
-    slots = np.zeros(capacity * _SLOTS_PER_ROW, entries.dtype)
+    slots = pages.empty(capacity * _SLOTS_PER_ROW, entries.dtype)
+    slots.view(np.uint8).fill(0)
     _reindex(entries, slots)
     return Table(record(cursor.dtype, packing=cursor.packing, used=len(used)), slots, rows)
 

@@ -49,18 +49,26 @@ def boltzmann(values: Array, top: Value, beta: Value, out: Array) -> float:
     total = 0.0
     for a in range(len(values)):
         gap = beta * (values[a] - top)
-        if gap > _NO_WEIGHT:
-            total += 1.0 if gap == _ZERO else np.float64(np.exp(gap))
+        counts = gap > _NO_WEIGHT  # multiplied in, as a branch here would often be mispredicted
+        total += np.float64(np.exp(gap if counts else _NO_WEIGHT)) * counts
         out[a] = total
     return total
 
 
 @kernel
-def pick(running_sum: Array, point: float) -> int:
-    """Return the action whose stretch of `running_sum` holds `point`."""
-    action = 0
-    for a in range(len(running_sum) - 1):
-        action += running_sum[a] <= point
+def choose_action(values: Array, top: Value, beta: Value, draw: float, scratch: Array) -> int:
+    """Return the action that a uniform `draw` picks under (2)."""
+    contenders, action = 0, 0
+    for a in range(len(values)):
+        counts = beta * (values[a] - top) > _NO_WEIGHT
+        contenders += counts
+        action = a if counts else action
+    if contenders <= 1:  # the usual case once values have settled, and it needs no exponential
+        return action
+
+    point, action = draw * boltzmann(values, top, beta, scratch), 0
+    for a in range(len(values) - 1):
+        action += scratch[a] <= point
     return action
 
 

@@ -80,9 +80,8 @@ def act(memory: Memory, step: Record, seat: int) -> None:
     mind = memory.mind
     if not mind.appraised:
         appraise(memory, step, seat)
-    values = mind.values[mind.chosen]
-    total = eq.boltzmann(values, mind.top, mind.beta, mind.running_sum)
-    step.action[seat] = eq.pick(mind.running_sum, uniform(mind) * total)
+    values, draw = mind.values[mind.chosen], uniform(mind)
+    step.action[seat] = eq.choose_action(values, mind.top, mind.beta, draw, mind.running_sum)
     step.tally[seat, mind.chosen] += 1
     mind.acted_in = mind.state
 
