@@ -1,10 +1,11 @@
 """Validated settings, with errors that name the key and the fix."""
 
+import re
 import reprlib
 from collections.abc import Mapping
 from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, ValidationError, field_validator, model_validator
 from pydantic_core import ErrorDetails
 
 from instep.core.errors import InstepError, suggest
@@ -36,6 +37,16 @@ class Settings(BaseModel):
                     raise ValueError(f"unknown key {key!r}. {suggest(str(key), cls.model_fields)}")
         return given
 
+    @field_validator("*", mode="before")
+    @classmethod
+    def _accept_whole_floats(cls, value: Any) -> Any:
+        """People write a million steps as 1e6. A field that wants a float takes it back."""
+        return (
+            int(value)
+            if isinstance(value, float) and value.is_integer() and abs(value) < 2**53
+            else value
+        )
+
     @classmethod
     def parse(cls, given: Any, where: str = "") -> Self:
         """Validate `given`, which the user wrote under the key `where`."""
@@ -52,7 +63,9 @@ def _describe(error: ErrorDetails, where: str) -> str:
     elif error["type"] == "missing":
         problem = "this key is required. Add it."
     else:
-        expected = _EXPECTED.get(error["type"], error["msg"].removeprefix("Input "))
+        expected = _EXPECTED.get(
+            error["type"], re.sub("^(Input|List|Dictionary) | after validation.*", "", error["msg"])
+        )
         problem = f"{expected}, but it is {reprlib.repr(error['input'])}."
     key = (where + path).removeprefix(".")
     return f"{key}: {problem}" if key else problem

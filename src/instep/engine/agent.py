@@ -178,6 +178,8 @@ class Agent:
         allowed: Any = slice(None) if legal is None else list(map(self._checked, legal))
         if not allowed:
             raise InstepError("`legal` is empty. An agent needs at least one action.")
+        if legal is not None and len(set(allowed)) < len(allowed):
+            raise InstepError("`legal` repeats an action. It is a list of actions, not a mask.")
         self._step.legal[0] = False
         self._step.legal[0, allowed] = True
         self._masked = legal is not None

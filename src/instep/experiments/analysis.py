@@ -155,7 +155,11 @@ class Analysis:
         edges = np.union1d(edges, [self.span])
         episode = pl.col("episode")
         rows = self.run.rows.filter(_FINISHED, episode >= first, episode < self.span)
-        index = episode.cut(edges[1:-1].tolist(), left_closed=True).to_physical()
+        index = episode.map_batches(
+            lambda numbers: pl.Series(edges[1:].searchsorted(numbers, "right"), dtype=pl.UInt32),
+            return_dtype=pl.UInt32,
+            is_elementwise=True,
+        )
         table = _collect(rows.group_by(*_TRIAL, bin=index).agg(**values))
         return (edges[:-1] + edges[1:] - 1) / 2, table
 

@@ -113,7 +113,9 @@ def read(source: str | PathLike[str] | Mapping[str, Any]) -> dict[str, Any]:
         raise InstepError("this is not UTF-8 text. Save the file as UTF-8.") from None
     except RecursionError:
         raise InstepError("its lists or tables are nested too deeply.") from None
-    except tomllib.TOMLDecodeError as error:
+    except InstepError:
+        raise
+    except ValueError as error:
         raise InstepError(f"not valid TOML: {error}.{_quote_line(text, str(error))}") from None
 
 

@@ -146,7 +146,7 @@ class RunFolder:
         return Run(self.manifest, episodes, films)
 
     def _parts(self, team: str) -> dict[range, Path]:
-        paths = (self.path / "parts").glob(f"{_tag(team)}-*.parquet")
+        paths = (self.path.absolute() / "parts").glob(f"{_tag(team)}-*.parquet")
         matches = ((re.fullmatch(r"\w+-(\d+)-(\d+)", path.stem), path) for path in paths)
         found = sorted((int(match[1]), int(match[2]), path) for match, path in matches if match)
         return {range(first, last + 1): path for first, last, path in found}

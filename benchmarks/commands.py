@@ -1,0 +1,78 @@
+"""Wall time and peak memory of what users call, each in a new process.
+
+    python benchmarks/commands.py
+
+Linux only.
+"""
+
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+INSTEP = [sys.executable, "-m", "instep"]
+TEAM = '[teams]\npair = ["level1", "level3"]\n'
+EXPERIMENTS = {
+    "tiny": 'trials = 3\nepisodes = 20\ntask = "pursuit"\n',
+    "many": 'trials = 1000\nepisodes = 3000\ntask = "pursuit"\n',
+    "wide": 'trials = 1\nsteps = 1e6\ntask = { name = "pursuit", size = 41 }\n',
+    "wider": 'trials = 1\nsteps = 1e7\ntask = { name = "pursuit", size = 41 }\n',
+    "endless": 'trials = 16\nsteps = 1e9\ntask = "pursuit"\n',
+}
+OWN_LOOP = """
+import time, instep
+agent, steps = instep.Agent("level3", actions=5), 1_000_000
+agent.act(0)
+began = time.perf_counter()
+for step in range(steps):
+    agent.act(step % 10_000)
+    agent.learn((step + 1) % 10_000, 1.0, step % 5)
+each = (time.perf_counter() - began) / steps * 1e6
+print("act and learn, in a Python loop".ljust(44) + f"{each:6.2f} us")
+"""
+
+
+def measure(label, *arguments, interrupt_after=None):
+    began = time.perf_counter()
+    process = subprocess.Popen(
+        [*INSTEP, *arguments],
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+    if interrupt_after:
+        time.sleep(interrupt_after)
+        began = time.perf_counter()
+        process.send_signal(signal.SIGINT)
+    _, status, usage = os.wait4(process.pid, 0)
+    seconds = time.perf_counter() - began
+    if os.waitstatus_to_exitcode(status) != (130 if interrupt_after else 0):
+        sys.exit(f"instep {' '.join(arguments)} failed")
+    print(f"{label:<44}{seconds:6.2f} s {usage.ru_maxrss * 1024 / 1e9:6.2f} GB", flush=True)
+
+
+def main():
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        os.environ["NUMBA_CACHE_DIR"] = str(Path("cache").absolute())
+        for name, text in EXPERIMENTS.items():
+            Path(f"{name}.toml").write_text(text + TEAM)
+        measure("--help", "--help")
+        measure("list", "list")
+        measure("a tiny run, compiling", "run", "tiny.toml", "--out", "first")
+        measure("a tiny run", "run", "tiny.toml")
+        measure("the study", "reproduce", "intention")
+        measure("its report alone", "report", "runs/intention")
+        measure("a replay", "replay", "runs/intention/sim2-cold", "--team", "3-3")
+        measure("1,000 trials of 3,000 episodes", "run", "many.toml")
+        measure("41 by 41, a million steps", "run", "wide.toml")
+        measure("41 by 41, ten million steps", "run", "wider.toml")
+        measure("from Ctrl-C to the prompt", "run", "endless.toml", interrupt_after=4)
+        subprocess.run([sys.executable, "-c", OWN_LOOP], check=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,46 @@
+"""Small experiments, and a way to watch the engine tick by tick."""
+
+import numpy as np
+
+import instep
+from instep.engine.batch import Batch
+from instep.engine.lane import Lane
+from instep.experiments.plan import plan
+from instep.kernel import table
+
+
+def experiment(task=None, **keys):
+    return {
+        "trials": 3,
+        "episodes": 20,
+        "task": {"name": "pursuit", "size": 5, **(task or {})},
+        "teams": {"pair": ["level1", "level3"]},
+    } | keys
+
+
+def run(description, out=None, **options):
+    return instep.run(description, out, **{"progress": False, "report": False} | options)
+
+
+def start(description, team="pair", trial=0, starts=None):
+    planned = plan(description)
+    return Lane(planned.setups[team], planned.space, trial, starts, claim=lambda _: None)
+
+
+def ticks(lane):
+    """Yield after each tick. At the first tick of an episode, `lane.clock.time` is 0."""
+    batch = Batch([lane])
+    while not batch.finished:
+        batch.advance(ticks=1)
+        yield lane
+
+
+def finish(lane):
+    batch = Batch([lane])
+    while not batch.finished:
+        batch.advance()
+    return lane
+
+
+def row(memory, observation):
+    return memory.table.rows[table.find(memory.table, np.array(observation, np.uint32))]

@@ -1,0 +1,111 @@
+import json
+import re
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+import reference
+from helpers import experiment, run
+
+import instep
+from instep.report.tables import number
+
+PAIR = ["level3", "level1"]
+
+
+def reels(html):
+    return json.loads(re.search(r'application/json">(.*?)</script>', html)[1])
+
+
+def test_the_plot_shows_each_team_the_optimum_and_the_last_episodes():
+    turn = {"episode": 300, "task": {"prey": [[2, 1], [2, 3]], "prey_moves": ["stay", "stay"]}}
+    results = run(experiment(episodes=600, changes=[turn], teams={"a": PAIR, "b": PAIR}))
+    figure = results.plot()
+    [axes] = figure.axes
+    labels = [text.get_text().strip() for text in figure.legends[0].texts]
+    assert labels == ["a", "b", "Fastest possible", "The task changes"]
+    first = results.episodes.filter(pl.col("episode") < 4, team="a")  # the first of 150 bins
+    assert axes.lines[0].get_ydata()[0] == pytest.approx(first["steps"].mean())
+    dotted = [line.get_xydata().tolist() for line in axes.lines if line.get_linestyle() == ":"]
+    assert dotted == [[[0, 2], [300, 2]], [[300, 1], [600, 1]]]
+    assert axes.child_axes[0].get_xlim() == (400, 600)
+
+
+def test_level_shares_are_those_of_the_rows():
+    results = run(experiment(episodes=100, teams={"a": PAIR}))
+    shares = results._analysis.level_use["a"]
+    rows = results.episodes
+    assert list(shares) == [0]
+    assert np.allclose(shares[0]["1"], rows["level1_0"] / rows["steps"])
+    assert len(results.plot_levels("a").axes) == 2
+
+
+@pytest.mark.parametrize("keys", [{"episodes": 300}, {"episodes": None, "steps": 5000}])
+def test_a_replay_shows_episodes_that_were_played(keys):
+    results = run(experiment(changes=[{"episode": 50, "task": {}}], **keys), "out")
+    played = results.episodes.filter(pl.col("stop").is_null(), trial=0)
+    films = reels(instep.load("out").replay("pair").html)
+    assert [film["episode"] for film in films] == [0, 49, 50, len(played) - 1]
+    for film in films:
+        assert film["steps"] == played["steps"][film["episode"]] == len(film["scenes"]) - 1
+        scenes = [[(x, y) for _, _, x, y in scene] for scene in film["scenes"]]
+        assert [reference.caught(s[:2], s[2:], 5) for s in scenes[1:]].index(True) == len(
+            scenes
+        ) - 2
+        assert all(reference.moved(a[2], "up", 5) == b[2] for a, b in pairwise(scenes))
+
+
+def test_a_long_episode_is_filmed_only_at_its_start():
+    results = run(experiment({"size": 200, "max_steps": 1000}, episodes=1))
+    [film] = reels(results.replay("pair").html)
+    assert (film["steps"], len(film["scenes"])) == (1000, 200)
+
+
+def test_a_teams_name_stays_text():
+    names = ["</script><img src=x>", "../../up", "$\\oops$", "_[bold]x", "A b", "a/B", "隊"]
+    results = run(experiment(teams=dict.fromkeys(names, PAIR)), "deep/out", report=True)
+    page = Path("deep/out/report.html").read_text(encoding="utf-8")
+    assert "<img src=x" not in page + results._repr_html_()
+    assert {film["team"] for film in reels(page)} == set(names)
+    assert all(name in str(results) for name in names)
+    assert [text.get_text() for text in results.plot().legends[0].texts][:7] == names
+    assert len(list(Path("deep/out/figures").glob("levels-*.png"))) == len(names)
+    assert results.replay("../../up").save().parent == Path("deep/out")
+    assert all(path.is_relative_to("deep/out") for path in Path().rglob("*.*"))
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"trials": 1, "episodes": 1},
+        {"episodes": None, "steps": 1},
+        {"episodes": None, "steps": 300, "changes": [{"episode": 10**6, "task": {}}]},
+        {"teams": {f"team {k}": ["level0", "level1"] for k in range(11)}},
+    ],
+)
+def test_any_run_gets_a_page_that_stands_alone(keys):
+    page = run(experiment(**keys)).report("report").read_text(encoding="utf-8")
+    assert all(url.startswith("data:") for url in re.findall(r'(?:src|href)="([^"]*)', page))
+    assert "http" not in re.sub(r"base64,[^\"]*", "", page)
+    assert Path("report/figures/curves.pdf").read_bytes().startswith(b"%PDF")
+    assert b"/Type3" not in Path("report/figures/curves.pdf").read_bytes()
+
+
+def test_a_report_or_replay_overwrites_nothing_of_the_users():
+    results = run(experiment())
+    Path("report.html").write_text("mine")
+    with pytest.raises(instep.InstepError, match="holds something else"):
+        results.report(".")
+    with pytest.raises(instep.InstepError, match="already exists"):
+        results.replay("pair").save("report.html")
+    assert Path("report.html").read_text() == "mine"
+
+
+@pytest.mark.parametrize(
+    ("value", "text"),
+    [(5, "5.00"), (61.24, "61.2"), (-299.96, "-300"), (30000, "30,000"), (np.inf, "∞")],
+)
+def test_numbers(value, text):
+    assert number(value) == text

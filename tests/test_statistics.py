@@ -1,0 +1,133 @@
+"""Our statistics against SciPy's, and the summary against numbers worked by hand."""
+
+import numpy as np
+import polars as pl
+import pytest
+from helpers import experiment
+from hypothesis import given
+from hypothesis import strategies as st
+from pytest import approx  # noqa: PT013
+from scipy import stats
+
+from instep.experiments import statistics
+from instep.experiments.analysis import Analysis
+from instep.experiments.plan import plan
+from instep.experiments.rows import STOP
+from instep.experiments.store import Run
+
+PAIRS = st.lists(st.tuples(st.integers(0, 9), st.integers(0, 9)), min_size=1, max_size=30)
+
+
+@given(PAIRS)
+def test_the_interquartile_mean_is_scipys_trimmed_mean(pairs):
+    values = np.array(pairs, float).T
+    assert statistics.iqm(values) == approx(stats.trim_mean(values, 0.25, axis=1))
+
+
+@given(PAIRS)
+def test_the_chance_of_beating_is_mann_and_whitneys_u(pairs):
+    ours, theirs = np.array(pairs, float).T
+    u = stats.mannwhitneyu(theirs, ours).statistic
+    assert statistics.chance_of_less(ours, theirs).value == approx(u / len(pairs) ** 2)
+
+
+@pytest.mark.parametrize("trials", [30, 1500])
+def test_intervals_agree_with_scipys_bootstrap(trials):
+    random = np.random.default_rng(1)
+    ours = random.lognormal(size=trials)
+    theirs = ours * random.lognormal(0.3, 0.5, size=trials)
+
+    def check(estimate, samples, statistic):
+        options = {"paired": True, "method": "percentile", "n_resamples": 3000, "rng": random}
+        low, high = stats.bootstrap(samples, statistic, **options).confidence_interval
+        assert estimate[1:] == approx((low, high), abs=0.1 * (high - low))
+
+    check(statistics.iqm_estimate(ours), [ours], lambda x, axis: stats.trim_mean(x, 0.25, axis))
+    check(
+        statistics.chance_of_less(ours, theirs),
+        [ours, theirs],
+        lambda x, y, axis: stats.mannwhitneyu(y, x, axis=axis).statistic / trials**2,
+    )
+
+
+def test_intervals_cover_the_truth_about_as_often_as_they_say():
+    _, low, high = statistics.iqm_estimate(np.random.default_rng(2).normal(size=(2000, 30)))
+    assert 0.92 < ((low < 0) & (high > 0)).mean() < 0.97
+
+
+@pytest.mark.parametrize("worst", [np.inf, -np.inf])
+def test_an_infinite_trial_widens_the_interval_and_leaves_the_mean(worst):
+    value, low, high = statistics.iqm_estimate(np.array([worst, 2, 2, 2, 2]))
+    assert (value, low, high) == (2, approx(min(2, worst)), approx(max(2, worst)))
+
+
+def test_two_trials_give_no_interval():
+    assert statistics.iqm_estimate(np.array([1.0, 3.0])) == approx((2, np.nan, np.nan), nan_ok=True)
+
+
+def analysed(teams, changes=()):
+    """Analyse made-up trials, each a list of steps that may end with the reason it stopped."""
+    rows = []
+    for team, trials in teams.items():
+        for trial, steps in enumerate(trials):
+            stop = steps.pop() if isinstance(steps[-1], str) else None
+            for episode, count in enumerate(steps):
+                last = stop if episode == len(steps) - 1 else None
+                rows.append((team, trial, episode, count, -count, count == 99 or bool(last), last))
+    schema = {"team": pl.String, "trial": pl.UInt32, "episode": pl.UInt32, "steps": pl.UInt32}
+    schema |= {"reward": pl.Float64, "truncated": pl.Boolean, "stop": STOP}
+    described = experiment(
+        trials=len(trials),
+        episodes=10**4,
+        changes=[{"episode": episode, "task": {}} for episode in changes],
+        teams={team: ["level0"] * 2 for team in teams},
+    )
+    frame = pl.LazyFrame(rows, schema, orient="row")
+    return Analysis(Run(plan(described).manifest, frame, {}))
+
+
+def test_the_summary_by_hand():
+    analysis = analysed(
+        {
+            "b": [[4, 2], [6, 4], [8, 6], [99, 99]],  # means 3, 5, 7 and 99
+            "a": [
+                [5, 5],
+                [9, 1],
+                [10, 4, 2, "budget"],
+                [1, 1, "diverged"],
+            ],  # 5, 5, 8 and the worst
+        }
+    )
+    columns = (
+        "team",
+        "steps",
+        "final_steps",
+        "final_reward",
+        "cut_off",
+        "diverged",
+        "rival",
+        "beats",
+    )
+    assert analysis.summary.select(columns).rows() == [
+        ("b", 6, 5, -5, 2 / 8, 0, "a", (4 + 3 + 2 + 1) / 16),
+        ("a", 6.5, 4.5, -4.5, 0, 1, "b", 6 / 16),
+    ]
+
+
+@pytest.mark.parametrize(("episodes", "final"), [(3000, 200), (500, 50), (11, 2)])
+def test_the_final_episodes(episodes, final):
+    assert (
+        analysed({"a": [list(range(episodes, 0, -1))]}).summary["final_steps"][0] == (final + 1) / 2
+    )
+
+
+def test_no_bin_of_a_curve_straddles_a_change():
+    [curve] = analysed({"a": [[1] * 5 + [9] * 3]}, changes=[5]).curves(bins=2).values()
+    assert curve.episodes.tolist() == [1.5, 4, 6]
+    assert curve.estimate.value.tolist() == [1, 1, 9]
+
+
+def test_a_curve_ends_when_over_a_quarter_of_its_trials_have_stopped():
+    trials = [[2] * length for length in (1, 2, 4, 4)]
+    curves = analysed({"a": trials, "b": [[3] * 4 for _ in trials]}).curves()
+    assert curves["a"].estimate.value.tolist() == [2, 2, np.inf, np.inf]
