@@ -31,10 +31,10 @@ def starting(**parents):
     ("description", "message"),
     [
         (experiment(trails=3), "unknown key 'trails'. Did you mean 'trials'?"),
-        (experiment(Trials=3), "Did you mean 'trials'?"),
+        (experiment(Trials=3), "the key 'trials' is given twice"),
         (experiment(trials=0), "trials: should be greater than or equal to 1, but it is 0."),
-        (experiment(trials="3"), "trials: should be a whole number, but it is '3'."),
-        (experiment(trials=True), "trials: should be a whole number"),
+        (experiment(trials="3,0"), "trials: should be a whole number, but it is '3,0'."),
+        (experiment(trials=True), "trials cannot be true"),
         (experiment(episodes=2.5), "episodes: should be a whole number"),
         (experiment(episodes=None), "set `episodes`, or a budget of `steps`"),
         (experiment(seed=-1), "seed: should be greater than or equal to 0"),
@@ -56,7 +56,7 @@ def starting(**parents):
         (experiment(teams={"a": "level1"}), "teams.a: list one agent for each seat"),
         (experiment(teams={"a\x1b[2J": PAIR}), "printable characters"),
         (team("level1"), "teams.a: the task has 2 seats, and this lists 1."),
-        (team("level1", "Level2"), "teams.a[1]: unknown agent 'Level2'. Did you mean 'level2'?"),
+        (team("level1", "level 2"), "teams.a[1]: unknown agent 'level 2'. Did you mean 'level2'?"),
         (team("level1", {"name": "level1", "rho": 2}), "teams.a[1].rho: should be less than or"),
         (team("level1", {"name": "level0", "rho": 1}), "teams.a[1]: unknown key 'rho'. Choose"),
         (team("level1", {"rho": 1}), "name: this key is required"),
@@ -106,6 +106,15 @@ def test_a_file_saved_on_windows_is_the_same_experiment():
     clean = instep.init()
     Path("w.toml").write_bytes(b"\xef\xbb\xbf" + clean.read_bytes().replace(b"\n", b"\r\n"))
     assert plan("w.toml").manifest == plan(clean).manifest
+
+
+def test_letter_case_and_quoted_numbers_make_no_difference():
+    text = (clean := instep.init()).read_text()
+    typed = text.upper().replace("TRIALS = 30", 'Trials = "30"')
+    for team in "plain", "mixed", "switching":  # names of the user's own keep their case
+        typed = typed.replace(team.upper(), team)
+    Path("typed.toml").write_text(typed)
+    assert plan("typed.toml").manifest == plan(clean).manifest
 
 
 def test_numbers_as_people_write_them_are_the_same_experiment():

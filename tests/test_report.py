@@ -63,6 +63,11 @@ def test_a_long_episode_is_filmed_only_at_its_start():
     assert (film["steps"], len(film["scenes"])) == (1000, 200)
 
 
+def test_under_a_budget_a_late_episode_is_filmed_however_long_episodes_are():
+    results = run(experiment({"size": 200, "max_steps": 1000}, episodes=None, steps=50_500))
+    assert [film["episode"] for film in reels(results.replay("pair").html)] == [0, 48]
+
+
 def test_a_teams_name_stays_text():
     names = ["</script><img src=x>", "../../up", "$\\oops$", "_[bold]x", "A b", "a/B", "隊"]
     results = run(experiment(teams=dict.fromkeys(names, PAIR)), "deep/out", report=True)
@@ -87,7 +92,7 @@ def test_a_teams_name_stays_text():
 )
 def test_any_run_gets_a_page_that_stands_alone(keys):
     page = run(experiment(**keys)).report("report").read_text(encoding="utf-8")
-    assert all(url.startswith("data:") for url in re.findall(r'(?:src|href)="([^"]*)', page))
+    assert all(url.startswith(("data:", "#")) for url in re.findall(r'(?:src|href)="([^"]*)', page))
     assert "http" not in re.sub(r"base64,[^\"]*", "", page)
     assert Path("report/figures/curves.pdf").read_bytes().startswith(b"%PDF")
     assert b"/Type3" not in Path("report/figures/curves.pdf").read_bytes()

@@ -80,7 +80,7 @@ def reproduce(
 ) -> StudyResults:
     """Run a bundled study into the folder `out` (`runs/<study>`), and write its report."""
     machine = _Machine.parse({"workers": workers, "batch": BATCH, "memory": memory})
-    experiments = STUDIES.load(study, "study").experiments(trials)
+    experiments, study = STUDIES.load(study, "study").experiments(trials), study.lower()
     path, budget = Path("runs", study) if out is None else Path(out), machine.budget()
     plans = {arm: plan(experiment) for arm, experiment in experiments.items()}
     folders = {arm: RunFolder(path / arm, planned.manifest) for arm, planned in plans.items()}

@@ -15,11 +15,11 @@ class Registry:
 
     def load(self, name: str, where: str) -> Any:
         """Return the class called `name`, which the user wrote under the key `where`."""
-        if name not in self.entries:
+        if name.lower() not in self.entries:
             raise InstepError(
                 f"{where}: unknown {self.kind} {name!r}. {suggest(name, self.entries)}"
             )
-        entry = self.entries[name]
+        entry = self.entries[name.lower()]
         return resolve_name(entry) if isinstance(entry, str) else entry
 
 

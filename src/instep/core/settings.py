@@ -2,10 +2,11 @@
 
 import re
 import reprlib
+from collections import Counter
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any, Literal, Self, get_args, get_origin
 
-from pydantic import BaseModel, ConfigDict, ValidationError, field_validator, model_validator
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 from pydantic_core import ErrorDetails
 
 from instep.core.errors import InstepError, suggest
@@ -17,35 +18,32 @@ _EXPECTED = {
     "list_type": "should be a list",
     "string_type": "should be text in quotes",
     "int_type": "should be a whole number",
+    "int_parsing": "should be a whole number",
+    "int_from_float": "should be a whole number",
+    "float_parsing": "should be a number",
     "float_type": "should be a number",
 }
 
 
 class Settings(BaseModel):
-    """A table of a user's settings. Unknown keys are refused, and no type is guessed."""
+    """A table of a user's settings. Keys and choices may be in any letter case."""
 
     model_config = ConfigDict(
-        frozen=True, strict=True, allow_inf_nan=False, validate_default=True, defer_build=True
+        frozen=True, allow_inf_nan=False, validate_default=True, defer_build=True
     )
 
     @model_validator(mode="before")
     @classmethod
-    def _refuse_unknown_keys(cls, given: Any) -> Any:
-        if isinstance(given, Mapping) and cls.model_config.get("extra") != "allow":
-            for key in given:
-                if key not in cls.model_fields:
-                    raise ValueError(f"unknown key {key!r}. {suggest(str(key), cls.model_fields)}")
-        return given
-
-    @field_validator("*", mode="before")
-    @classmethod
-    def _accept_whole_floats(cls, value: Any) -> Any:
-        """People write a million steps as 1e6. A field that wants a float takes it back."""
-        return (
-            int(value)
-            if isinstance(value, float) and value.is_integer() and abs(value) < 2**53
-            else value
-        )
+    def _check_keys(cls, given: Any) -> Any:
+        if not isinstance(given, Mapping):
+            return given
+        table, fields = lower_keys(given), cls.model_fields
+        for key, value in table.items():
+            if key in fields:
+                table[key] = _as_meant(key, value, fields[key].annotation)
+            elif cls.model_config.get("extra") != "allow":
+                raise ValueError(f"unknown key {key!r}. {suggest(key, fields)}")
+        return table
 
     @classmethod
     def parse(cls, given: Any, where: str = "") -> Self:
@@ -54,6 +52,26 @@ class Settings(BaseModel):
             return cls.model_validate(given)
         except ValidationError as error:
             raise InstepError(_describe(error.errors()[0], where)) from None
+
+
+def lower_keys(given: Mapping[Any, Any]) -> dict[str, Any]:
+    table = {str(key).lower(): value for key, value in given.items()}
+    if len(table) < len(given):
+        [(twice, _)] = Counter(str(key).lower() for key in given).most_common(1)
+        raise ValueError(f"the key {twice!r} is given twice, in different cases. Keep one.")
+    return table
+
+
+def _as_meant(key: str, value: Any, kind: Any) -> Any:
+    if get_origin(kind) is list and isinstance(value, list):
+        return [_as_meant(key, item, get_args(kind)[0]) for item in value]
+    if get_origin(kind) is Literal and isinstance(value, str):
+        return value.lower()
+    if isinstance(value, bool) and kind is not bool and kind is not Any:
+        raise ValueError(
+            f"{key} cannot be {str(value).lower()}."
+        )  # Pydantic would make it a number
+    return value
 
 
 def _describe(error: ErrorDetails, where: str) -> str:

@@ -55,9 +55,9 @@ class Agent:
     def __init__(
         self, name: str, *, actions: int, partners: int = 1, seed: int = 0, **parameters: Any
     ) -> None:
-        counts = {"actions": actions, "partners": partners, "seed": seed}
-        counts = {key: np.asarray(count).tolist() for key, count in counts.items()}
-        self._seat = _Seat.parse({"name": name, **counts})
+        self._seat = _Seat.parse(
+            {"name": name, "actions": actions, "partners": partners, "seed": seed}
+        )
         self._learner: Learner = AGENTS.load(name, "name").parse(parameters)
         self._space = Space(self._seat.partners + 1, self._seat.actions, (2**32,), masks=True)
         self._learner.check(self._space)

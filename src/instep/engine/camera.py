@@ -3,18 +3,18 @@
 from instep.core.scene import Film, Scene
 
 MAX_SCENES = 200
+_NEAR_THE_END = 2 * MAX_SCENES
 
 
 class Camera:
     """Films the first and last episode of each phase of a trial.
 
-    Under a budget of steps the last episode is not known beforehand. The camera then films all that
-    start in the `closing_steps` before the budget ends, and keeps the last complete one.
+    Under a budget of steps the last episode is not known beforehand. The camera then films one
+    whenever the steps left have halved, and all near the end, and keeps the last complete one.
     """
 
-    closing_steps = 2 * MAX_SCENES
-
-    def __init__(self, phases: list[int], episodes: int | None) -> None:
+    def __init__(self, phases: list[int], episodes: int | None, steps: int | None) -> None:
+        self.closing_steps = max(steps // 16, _NEAR_THE_END) if steps else 0  # its next cue
         ends = [*phases[1:], *([episodes] if episodes else [])]
         self.wanted = {*phases, *(end - 1 for end in ends)}
         self._films: list[Film] = []
@@ -33,6 +33,8 @@ class Camera:
     def begin(self, episode: int, steps_left: int) -> None:
         if episode in self.wanted or steps_left <= self.closing_steps:
             self._scenes = []
+        if steps_left <= self.closing_steps:
+            self.closing_steps = max(steps_left // 2, _NEAR_THE_END)
 
     def shoot(self, scene: Scene | None) -> None:
         if scene is None:  # the task cannot be drawn

@@ -68,7 +68,7 @@ class Lane:
         claim(room * size(log.new_log(1, space.seats, tallies)))
         self.log = log.new_log(room, space.seats, tallies)
 
-        self._camera = Camera(list(setup.tasks), setup.episodes) if number == 0 else None
+        self._camera = None if number else Camera(list(setup.tasks), setup.episodes, setup.steps)
         self._begin_episode()
 
     @property
@@ -119,6 +119,7 @@ class Lane:
         return True
 
     def outcome(self) -> Outcome:
+        self._claim(size(self.log) * int(self.clock.episode) // len(self.log.steps))  # for a frame
         tallies = [agent.tallies for agent in self.setup.agents]
         columns = log.columns(self.log, int(self.clock.episode), tallies)
         films = self._camera.films if self._camera else []

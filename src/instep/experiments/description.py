@@ -10,9 +10,9 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, ConfigDict, Field, field_validator, model_validator
 
 from instep.core.errors import InstepError
-from instep.core.settings import Settings
+from instep.core.settings import Settings, lower_keys
 
-MAX_FILE_BYTES = 2**20
+MAX_FILE_LENGTH = 2**20
 MAX_TEAMS = 100
 
 Episodes = Annotated[int, Field(ge=1, le=2**31)]
@@ -32,7 +32,7 @@ class Named(Settings):
 
     model_config = ConfigDict(extra="allow")
 
-    name: str
+    name: Annotated[str, AfterValidator(str.lower)]
 
     @model_validator(mode="before")
     @classmethod
@@ -46,7 +46,7 @@ class Named(Settings):
 
 class Change(Settings):
     episode: Episodes
-    task: dict[str, Any]
+    task: Annotated[dict[str, Any], AfterValidator(lower_keys)]
 
 
 class Team(Settings):
@@ -99,11 +99,10 @@ def read(source: str | PathLike[str] | Mapping[str, Any]) -> dict[str, Any]:
     if isinstance(source, Mapping):
         return {key: _plain(value) for key, value in source.items()}
     try:
-        with Path(source).open("rb") as file:
-            content = file.read(MAX_FILE_BYTES + 1)
-        if len(content) > MAX_FILE_BYTES:
+        with Path(source).open(encoding="utf-8-sig") as file:
+            text = file.read(MAX_FILE_LENGTH + 1)
+        if len(text) > MAX_FILE_LENGTH:
             raise InstepError("an experiment file can be at most 1 MiB.")
-        text = content.decode("utf-8-sig")
         return tomllib.loads(text)
     except FileNotFoundError:
         raise InstepError("no such file. `instep init` writes one to start from.") from None

@@ -50,6 +50,7 @@ def _plan(experiment: Experiment) -> Plan:
 
     setups: dict[str, CompiledSetup] = {}
     filled = experiment.model_dump() | {"task": _filled(experiment.task, task)}
+    filled["changes"] = _as_parsed(experiment.changes, tasks)
     for table, name, team in _entries(experiment):
         where = f"{table}.{name}"
         agents = _agents(team, task.space(), where)
@@ -57,7 +58,10 @@ def _plan(experiment: Experiment) -> Plan:
         setup = Setup(
             tasks, agents, experiment.episodes, experiment.steps, experiment.seed, generation
         )
-        setups[name] = _warmup(setup, team, where) if isinstance(team, Warmup) else setup
+        if isinstance(team, Warmup):
+            setup = _warmup(setup, team, where)
+            filled[table][name]["changes"] = team.changes and _as_parsed(team.changes, setup.tasks)
+        setups[name] = setup
         filled[table][name]["agents"] = list(map(_filled, team.agents, agents))
 
     manifest = Manifest(
@@ -76,6 +80,16 @@ def _entries(experiment: Experiment) -> list[tuple[str, str, Team]]:
 
 def _filled(given: Named, parsed: Task | Learner) -> dict[str, Any]:
     return {"name": given.name, **parsed.model_dump()}
+
+
+def _as_parsed(changes: list[Change], tasks: dict[int, Task]) -> list[Change]:
+    """Return `changes` with each value as the task has read it."""
+    return [
+        Change(
+            episode=change.episode, task=tasks[change.episode].model_dump(include={*change.task})
+        )
+        for change in changes
+    ]
 
 
 def _phases(task: Task, changes: list[Change], episodes: int | None, where: str) -> dict[int, Task]:

@@ -14,6 +14,7 @@ from instep.report.style import COLOURS, WIDTH, Figure, plain_numbers, styled
 
 _INSET = (0.66, 0.6, 0.33, 0.34)  # left, bottom, width and height, as shares of the axes
 _LEVEL_COLOURS = ("#BBBBBB", "#0072B2", "#E69F00")
+_OFF_THE_CHART = 1e12  # where an interval with no upper end is drawn to
 _GREY = "#555555"
 
 
@@ -54,6 +55,7 @@ def _draw_curves(
         colour, dash = COLOURS[k % len(COLOURS)], "-" if k % len(COLOURS) < 5 else "--"
         marker = "o" if np.isfinite(value).sum() <= 10 else ""
         [lines[team]] = axes.plot(episodes, value, dash, color=colour, marker=marker, markersize=3)
+        high = np.where(np.isfinite(value), np.minimum(high, _OFF_THE_CHART), np.nan)
         axes.fill_between(episodes, low, high, color=colour, alpha=0.18, linewidth=0)
         drawn += value[np.isfinite(value)].tolist()
 
@@ -73,6 +75,8 @@ def _draw_curves(
     if log or high > 4 * low:
         axes.set(yscale="log", ylim=(low / 1.25, high * 1.5))
         plain_numbers(axes.yaxis, low, high)
+    else:
+        axes.set_ylim(low * 0.9, high * 1.15)
     return lines
 
 

@@ -71,7 +71,9 @@ Block: TypeAlias = str | Heading | Table | Picture | Player | Code | Folded
 
 
 def document(title: str, blocks: Sequence[Block]) -> str:
-    return _templates().get_template("page.html").render(title=title, blocks=blocks)
+    sections = [block.text for block in blocks if isinstance(block, Heading) and block.level == 2]
+    page = _templates().get_template("page.html")
+    return page.render(title=title, sections=sections, blocks=blocks)
 
 
 def fragment(blocks: Sequence[Block]) -> str:

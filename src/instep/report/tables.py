@@ -43,9 +43,9 @@ def summary(analysis: Analysis) -> Table:
     trials = analysis.run.manifest.experiment.trials
     note = (
         f"Interquartile means over {trials:,} trial{'s' * (trials > 1)}, with 95% bootstrap "
-        f"intervals. Steps are per episode. Final: the last {FINAL_EPISODES} episodes, or the last "
-        "tenth if fewer. Cut off: episodes that hit the step limit. Beats: the chance that a trial "
-        "takes fewer steps. A trial that diverged or finished no episode counts as ∞."
+        f"intervals. Steps: per finished episode. Final: the last {FINAL_EPISODES} episodes, or "
+        "the last tenth if fewer. Cut off: episodes that hit the step limit. Beats: the chance "
+        "that a trial takes fewer steps. A trial that diverged or finished no episode counts as ∞."
     )
     return Table(header, [row[: len(header)] for row in rows], note)
 

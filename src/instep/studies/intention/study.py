@@ -57,19 +57,21 @@ class IntentionStudy(Study):
 
     def write_report(self, folder: Path) -> Path:
         store = folder / "figures"
-        blocks: list[Block] = [_SETTING, _STARTS, Heading("Verdicts"), self.table()]
-        blocks += [*self._printed(store), *self._evidence(), Heading("All ten pairs")]
+        films = self.arms["sim2-cold"].run.films
+        blocks: list[Block] = [
+            *(_SETTING, _STARTS, Heading("Verdicts"), self.table()),
+            *self._printed(store),
+            Heading("Episodes"),
+            "Trial 0 of simulation 2, from cold. H1 and H2 hunt; P1 and P2 are the prey.",
+            Player({pair: films[pair] for pair in reversed(films)}),
+            Heading("All ten pairs"),
+        ]
         for simulation in 1, 2:
             names = [name for name in BOUNDED if ARMS[name].simulation == simulation]
             blocks.append(self._ranking(names, store / f"sim{simulation}-pairs"))
         for name in ARMS:
             blocks += self._arm(name, store)
-        films = self.arms["sim2-cold"].run.films
-        blocks += [
-            Heading("Episodes"),
-            "Trial 0 of simulation 2, from cold. H1 and H2 hunt; P1 and P2 are the prey.",
-            Player({pair: films[pair] for pair in reversed(films)}),
-        ]
+        blocks += self._evidence()
         write_text(
             page := folder / "report.html", document("Levels of intention estimation", blocks)
         )

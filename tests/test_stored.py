@@ -1,0 +1,27 @@
+"""What a release has stored opens in every later one. Never regenerate these samples."""
+
+from pathlib import Path
+
+import pytest
+
+import instep
+
+STORED = Path(__file__).parent / "stored"
+STEPS = [1, 1, 1, 1, 4, 7]
+
+
+def test_a_run_of_format_1():
+    results = instep.load(STORED / "run-1")
+    assert results.episodes["steps"].to_list() == STEPS
+    assert results.summary()["steps"].to_list() == pytest.approx([sum(STEPS) / 6])
+    assert results.experiment["teams"]["pair"]["agents"][1]["name"] == "level3"
+    assert '"episode": 1' in results.replay("pair").html
+    assert results.report("report").exists()
+
+
+def test_an_agent_of_format_1():
+    agent = instep.Agent.load(STORED / "agent-1.npz")
+    agent.learn("end", 8, 1, terminated=True)  # it was saved after taking action 1 in ("room", 2)
+    assert agent.explain("hall").q.tolist() == [[0, 2], [0, 0]]
+    why = agent.explain(("room", 2))
+    assert (why.q.tolist(), why.partner_model.tolist()) == ([[0, 0], [0, 4]], [0.25, 0.75])
