@@ -4,6 +4,7 @@ import json
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +28,22 @@ def replacing(path: Path) -> Iterator[Path]:
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as draft:
         draft.write_text(text, encoding="utf-8")
+
+
+def read_text(path: str | PathLike[str], max_length: int) -> str:
+    """Read a file that a user wrote."""
+    try:
+        with Path(path).open(encoding="utf-8-sig") as file:
+            text = file.read(max_length + 1)
+    except FileNotFoundError:
+        raise InstepError("no such file.") from None
+    except OSError as error:
+        raise InstepError(f"cannot be read: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise InstepError("this is not UTF-8 text. Save the file as UTF-8.") from None
+    if len(text) > max_length:
+        raise InstepError(f"this file can be at most {max_length // 2**20} MiB.")
+    return text
 
 
 def read_json(path: Path, newest_format: int | None = None) -> Any:

@@ -1,0 +1,1 @@
+"""Terms, unification and a knowledge base, in the manner of Prolog."""

@@ -1,0 +1,135 @@
+"""SLD resolution, depth first and left to right as in Prolog, always with the occurs check."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, TypeAlias
+
+from instep.logic.arithmetic import COMPARISONS, evaluate
+from instep.logic.clauses import BUILT_IN, Clause, Predicate, signature
+from instep.logic.terms import LogicError, Term, Var, as_list, show, substitute
+from instep.logic.unify import Bindings, resolve, unify, walk
+
+Goals: TypeAlias = Any  # those still to prove: None, or (goal, Goals)
+Read: TypeAlias = tuple[Predicate, int, Term, tuple[Clause, ...]]  # its version, goal and clauses
+
+_EXHAUSTED = object()
+
+
+class Solver:
+    """One query. Its bindings are undone by popping them, as a dict keeps them in order."""
+
+    def __init__(self, predicates: Mapping[tuple[str, int], Predicate], max_steps: int) -> None:
+        self._predicates, self._max_steps, self._steps = predicates, max_steps, 0
+        self.bindings: Bindings = {}
+        self.reads: list[Read] = []  # all that its answers depend on
+
+    def solve(self, goal: Term) -> Iterator[None]:
+        """Yield at each solution, with `bindings` holding it.
+
+        Choice points are kept on a list, so a recursive rule takes none of Python's stack.
+        """
+        choices: list[Iterator[Goals]] = [iter([(goal, None)])]
+        while choices:
+            goals: Goals = next(choices[-1], _EXHAUSTED)
+            if goals is _EXHAUSTED:
+                choices.pop()
+            elif goals is None:
+                yield
+            else:
+                goal, rest = goals
+                while type(goal) is tuple and goal[0] == "," and len(goal) == 3:
+                    goal, rest = goal[1], (goal[2], rest)
+                name = signature(goal)
+                self._count(name)
+                if name in BUILT_IN:
+                    choices.append(self._built_in(name[0], goal, rest))
+                elif name in self._predicates:
+                    choices.append(self._call(self._predicates[name], goal, rest))
+
+    def _count(self, name: tuple[str, int]) -> None:
+        self._steps += 1
+        if self._steps > self._max_steps:
+            raise LogicError(
+                f"the query was stopped after {self._max_steps:,} steps, in "
+                f"{show(name[0])}/{name[1]}. Does a rule call itself without end?"
+            )
+
+    def _call(self, predicate: Predicate, goal: Term, rest: Goals) -> Iterator[Goals]:
+        bindings = self.bindings
+        mark = len(bindings)
+        if type(goal) is tuple:
+            goal = tuple([walk(part, bindings) if type(part) is Var else part for part in goal])
+        clauses = predicate.candidates(goal)
+        self.reads.append((predicate, predicate.version, goal, clauses))
+        for head, body, variables in clauses:
+            if variables:
+                fresh = {variable: Var(variable.name) for variable in variables}
+                if unify(goal, substitute(head, fresh), bindings):
+                    yield substitute(body, fresh), rest
+            elif unify(goal, head, bindings):
+                yield rest if body == "true" else (body, rest)
+            while len(bindings) > mark:
+                bindings.popitem()
+
+    def _built_in(self, name: str, goal: Term, rest: Goals) -> Iterator[Goals]:
+        mark = len(self.bindings)
+        if name == ";":
+            yield goal[1], rest
+            yield goal[2], rest
+        elif name == "between":
+            yield from (rest for _ in self._between(*goal[1:]))
+        elif self._holds(name, goal):
+            yield rest
+        self._undo(mark)
+
+    def _holds(self, name: str, goal: Term) -> bool:
+        """Prove a built-in that has at most one solution."""
+        bindings, mark = self.bindings, len(self.bindings)
+        if name in COMPARISONS:
+            return COMPARISONS[name](evaluate(goal[1], bindings), evaluate(goal[2], bindings))
+        match name:
+            case "=":
+                return unify(goal[1], goal[2], bindings)
+            case "is":
+                return unify(goal[1], evaluate(goal[2], bindings), bindings)
+            case "\\=" | "\\+":
+                proved = self._holds("=", goal) if name == "\\=" else self._once(goal[1])
+                self._undo(mark)
+                return not proved
+            case "==" | "\\==":
+                same = unify(goal[1], goal[2], bindings) and len(bindings) == mark
+                self._undo(mark)
+                return same == (name == "==")
+            case "number":
+                return type(walk(goal[1], bindings)) in (int, float)
+            case "findall":
+                return unify(goal[3], as_list(self._all(goal[1], goal[2])), bindings)
+            case "any":  # some X such that the goal holds
+                return self._once(goal[2])
+            case "iota":  # the one X such that it does
+                found = set(self._all(goal[1], goal[2]))
+                return len(found) == 1 and unify(goal[1], found.pop(), bindings)
+        return name == "true"
+
+    def _between(self, low: Term, high: Term, number: Term) -> Iterator[None]:
+        first, last = evaluate(low, self.bindings), evaluate(high, self.bindings)
+        if type(first) is not int or type(last) is not int:
+            raise LogicError(f"between/3 needs whole numbers, not {first} and {last}.")
+        number = walk(number, self.bindings)
+        if type(number) is not Var:
+            yield from [None] * (type(number) is int and first <= number <= last)
+            return
+        for value in range(first, last + 1):
+            self._count(("between", 3))
+            self.bindings[number] = value
+            yield
+            self.bindings.popitem()
+
+    def _once(self, goal: Term) -> bool:
+        return next(self.solve(goal), _EXHAUSTED) is None
+
+    def _all(self, template: Term, goal: Term) -> list[Term]:
+        return [resolve(template, self.bindings) for _ in self.solve(goal)]
+
+    def _undo(self, mark: int) -> None:
+        while len(self.bindings) > mark:
+            self.bindings.popitem()
