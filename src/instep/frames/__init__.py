@@ -1,0 +1,1 @@
+"""Interaction frames: m2InFFrA, by Fischer, Rovatsos and Weiss."""

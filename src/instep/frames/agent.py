@@ -1,0 +1,227 @@
+"""The frame agent. It does no I/O: it takes a message or a time-out, and returns messages."""
+
+import logging
+from collections import OrderedDict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from os import PathLike
+from random import Random
+from typing import Any, ClassVar
+
+from instep.core.errors import InstepError
+from instep.frames import learning
+from instep.frames.conversation import Choice, Conversation, Situation, default_state
+from instep.frames.decision import IMPOSSIBLE, Deliberation, Utility
+from instep.frames.expectation import Continuation
+from instep.frames.frame import ACTION, MAX_STEPS, Frame
+from instep.frames.framing import Framing, Plan
+from instep.frames.message import Message, checked_steps, renamed_apart
+from instep.frames.parameters import Parameters
+from instep.frames.repertoire import Repertoire
+from instep.frames.rulebook import Rulebook
+from instep.frames.tree import Position, follow
+from instep.logic.knowledge import Knowledge, as_term
+from instep.logic.terms import Term
+
+MAX_OPEN = 10_000  # conversations; past that, the one that has waited longest is given up
+MAX_CLOSED = 1_000  # remembered, to explain them and to ignore their late messages
+
+_log = logging.getLogger("instep")
+
+
+class FrameAgent:
+    """An agent called `name`, with the frames, facts and rules of a frames file.
+
+    `utility(actor, action)` says what a `do` step is worth to it. `state` makes the frame-level
+    state from a `Situation`. The other keywords are the fields of `Parameters`.
+    """
+
+    framing: ClassVar[type[Framing]] = Framing
+
+    def __init__(
+        self,
+        name: str,
+        rulebook: Rulebook | str | PathLike[str],
+        utility: Utility,
+        *,
+        seed: int = 0,
+        state: Callable[[Situation], Hashable] = default_state,
+        **parameters: Any,
+    ) -> None:
+        book = rulebook if isinstance(rulebook, Rulebook) else Rulebook.read(rulebook)
+        self.name, self.parameters = name, Parameters.parse(parameters)
+        self.knowledge = Knowledge(book.clauses)
+        self._repertoire = Repertoire(book.frames)
+        self._thought = Deliberation(
+            name, self._repertoire, self.knowledge, utility, self.parameters
+        )
+        self._framing = self.framing(name, self._thought, self.parameters, Random(seed), state)
+        self._open: dict[tuple[str, str], Conversation] = {}  # by partner and conversation
+        self._closed: OrderedDict[tuple[str, str], list[Choice]] = OrderedDict()
+        self._started = 0
+
+    @property
+    def frames(self) -> list[Frame]:
+        """Its frames as they are now, written and learned, with their counters and cases."""
+        return self._repertoire.frames()
+
+    @property
+    def waiting(self) -> list[tuple[str, str]]:
+        """The partner and name of each conversation in which it waits for a message."""
+        return list(self._open)
+
+    def start(self, goal: Term, partners: str | Iterable[str]) -> list[Message]:
+        """Try to get one of `partners` to do `goal`. Nothing is sent if none is worth asking."""
+        goal, name = as_term(goal), f"{self.name}-{self._started}"
+        self._thought.refresh()
+        best: tuple[Plan, Conversation] | None = None
+        for partner in [partners] if isinstance(partners, str) else partners:
+            if type(partner) is not str or partner == self.name:
+                raise InstepError(f"a partner is another agent's name, not {partner!r}.")
+            talk = Conversation(name, partner, [Position(self._repertoire.root, ())], goal, True)
+            plan = self._framing.plan(talk)
+            if plan.step and (best is None or plan.worth > best[0].worth):
+                best = plan, talk
+        if best is None:
+            return []
+        self._started += 1
+        return self._carry_on(best[1], best[0])
+
+    def receive(self, message: Message) -> list[Message]:
+        """Take a message and return the replies. One that is unusable or late changes nothing.
+
+        Pass on a `do` only if its action was seen to happen.
+        """
+        problem = message.flaw() if isinstance(message, Message) else "it is not a Message"
+        if problem or message.receiver != self.name:
+            _log.debug("%r ignored a message: %s", self.name, problem or "it is for another")
+            return []
+        key, closes = (
+            (message.sender, message.conversation),
+            message.performative == self.parameters.closing,
+        )
+        talk = self._open.pop(key, None)
+        if talk is None:
+            if closes or key in self._closed:
+                return []
+            talk = Conversation(key[1], key[0], [Position(self._repertoire.root, ())])
+
+        self._thought.refresh()
+        self._relocate(talk)
+        self._note(talk, renamed_apart(message.step, talk.aliases))
+        if closes:
+            self._end(talk)
+            return []
+        return self._carry_on(talk, self._framing.plan(talk))
+
+    def timeout(self, partner: str, conversation: str) -> list[Message]:
+        """Give up waiting for `partner`, hold that against it, and return a polite close."""
+        if (talk := self._open.pop((partner, conversation), None)) is None:
+            return []
+        self._relocate(talk)
+        self._end(talk, quitter=partner)
+        return [Message(conversation, self.name, partner, self.parameters.closing)]
+
+    def observe(self, encounter: Sequence[Message | Term], quitter: str | None = None) -> None:
+        """Learn from a whole encounter between any two parties. `quitter` broke it off."""
+        steps = checked_steps(encounter)
+        if quitter is not None and quitter not in steps[0][1:3]:
+            raise InstepError(f"{quitter!r} is not one of this encounter's parties.")
+        learning.fade(self._repertoire, self.parameters.half_life)
+        learning.learn(self._repertoire, self.parameters, steps, quitter)
+
+    def expect(self, prefix: Sequence[Message | Term], of: str | None = None) -> list[Continuation]:
+        """Return what may follow `prefix`, with probabilities that sum to 1.
+
+        It is the next move of the party `of`. By default that is whoever the frames expect.
+        """
+        steps = checked_steps(prefix)
+        self._thought.refresh()
+        positions = learning.locate(self._repertoire, steps)
+        if of is None:
+            senders = {
+                values[child.sender] for node, values in positions for child in node.children
+            }
+            of = senders.pop() if len(senders) == 1 else steps[-1][2]
+        if of not in steps[0][1:3]:
+            raise InstepError(f"{of!r} is not one of this conversation's parties.")
+        return self._thought.expectations.continuations(positions, steps[0].index(of, 1) - 1)
+
+    def explain(self, partner: str, conversation: str) -> list[Choice]:
+        """Return each choice of frame in an open or recent conversation, with its reasons."""
+        key = partner, conversation
+        if key not in self._open and key not in self._closed:
+            raise InstepError(
+                f"no recent conversation with {partner!r} is called {conversation!r}."
+            )
+        return list(self._open[key].choices if key in self._open else self._closed[key])
+
+    def _carry_on(self, talk: Conversation, plan: Plan) -> list[Message]:
+        """Send steps for as long as there are any to send. Then wait, or end."""
+        replies = []
+        while plan.step:
+            step = plan.step.node.step(plan.step.values)
+            self._note(talk, step)
+            replies.append(Message.of(talk.name, step))
+            if step[0] == self.parameters.closing:
+                self._end(talk)
+                return replies
+            self._expect(talk)
+            plan = self._framing.plan(talk)
+
+        if self._awaits_partner(talk):
+            self._open[talk.partner, talk.name] = talk
+            if len(self._open) > MAX_OPEN:
+                replies += self.timeout(*next(iter(self._open)))
+            return replies
+        if not any(route.nodes[-1] is node for node, _ in talk.positions for route in node.routes):
+            replies.append(Message(talk.name, self.name, talk.partner, self.parameters.closing))
+            self._note(talk, replies[-1].step)
+        self._end(talk)
+        return replies
+
+    def _expect(self, talk: Conversation) -> None:
+        """Keep, with a choice just made, what is expected to come of it."""
+        if talk.choices and talk.choices[-1].after == len(talk.steps) - 1:
+            party = int(talk.opened)
+            talk.choices[-1].expected = self._thought.expectations.continuations(
+                talk.positions, party
+            )
+
+    def _awaits_partner(self, talk: Conversation) -> bool:
+        """Whether the next step is the partner's. Written frames overrule learned ones."""
+        children = [child for node, _ in talk.positions for child in node.children]
+        children = [child for child in children if not child.learned] or children
+        theirs = [child.sender == int(talk.opened) for child in children]
+        spoke_last = talk.steps[-1][1] == self.name
+        return any(theirs) and (spoke_last or all(theirs) or talk.route is not None)
+
+    def _note(self, talk: Conversation, step: Term) -> None:
+        talk.steps.append(step)
+        talk.positions = follow(talk.positions, step)
+        if talk.option:
+            reward = self._thought.action_utility(step) if step[0] == ACTION and step[3:] else 0.0
+            cost = self.parameters.message_cost * (step[1] == self.name)
+            talk.option.earn((reward if reward > IMPOSSIBLE else 0) - cost, self.parameters.gamma)
+
+    def _relocate(self, talk: Conversation) -> None:
+        """Learned frames may have merged or gone while this conversation waited."""
+        if any(node.learned for node, _ in talk.positions):
+            talk.positions = learning.locate(self._repertoire, talk.steps)
+
+    def _end(self, talk: Conversation, quitter: str | None = None) -> None:
+        if any(route.nodes[-1] is node for node, _ in talk.positions for route in node.routes):
+            quitter = None  # it went no further, but a frame is complete
+        self._framing.end(talk, let_down=quitter is not None)
+        if self.parameters.learning:
+            # Time passes only with conversations that it took up, so noise cannot wipe its memory.
+            if any(choice.frame for choice in talk.choices):
+                learning.fade(self._repertoire, self.parameters.half_life)
+            positions = talk.positions if len(talk.steps) <= MAX_STEPS else None
+            steps = talk.steps[:MAX_STEPS]
+            learning.learn(self._repertoire, self.parameters, steps, quitter, positions)
+        self._closed[talk.partner, talk.name] = talk.choices
+        if len(self._closed) > MAX_CLOSED:
+            self._closed.popitem(last=False)
+
+    def __repr__(self) -> str:
+        return f"<FrameAgent {self.name!r}, {len(self._repertoire.routes)} frames>"
