@@ -5,6 +5,7 @@ import numpy as np
 import instep
 from instep.engine.batch import Batch
 from instep.engine.lane import Lane
+from instep.engine.lockstep import Lockstep
 from instep.experiments.plan import plan
 from instep.kernel import table
 
@@ -24,7 +25,13 @@ def run(description, out=None, **options):
 
 def start(description, team="pair", trial=0, starts=None):
     planned = plan(description)
-    return Lane(planned.setups[team], planned.space, trial, starts, claim=lambda _: None)
+    return Lane(
+        planned.setups[team],
+        Lockstep(planned.setups.values()).space,
+        trial,
+        starts,
+        claim=lambda _: None,
+    )
 
 
 def ticks(lane):

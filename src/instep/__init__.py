@@ -9,15 +9,25 @@ if TYPE_CHECKING:
     from instep.api.running import reproduce, run
     from instep.core.errors import InstepError
     from instep.engine.agent import Agent
+    from instep.frames.agent import FrameAgent
+    from instep.frames.message import Message
+    from instep.frames.rulebook import Rulebook
+    from instep.logic.knowledge import Knowledge
+    from instep.logic.syntax import parse_term
 
 __all__ = [
     "Agent",
+    "FrameAgent",
     "InstepError",
+    "Knowledge",
+    "Message",
     "Results",
+    "Rulebook",
     "StudyResults",
     "catalogue",
     "init",
     "load",
+    "parse_term",
     "reproduce",
     "run",
 ]
@@ -29,6 +39,11 @@ _HOMES = {
     "api.running": ("reproduce", "run"),
     "core.errors": ("InstepError",),
     "engine.agent": ("Agent",),
+    "frames.agent": ("FrameAgent",),
+    "frames.message": ("Message",),
+    "frames.rulebook": ("Rulebook",),
+    "logic.knowledge": ("Knowledge",),
+    "logic.syntax": ("parse_term",),
 }
 
 

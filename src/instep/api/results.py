@@ -15,8 +15,8 @@ from instep.core.files import require_empty, write_text
 from instep.core.registry import STUDIES
 from instep.experiments.analysis import Analysis
 from instep.experiments.store import Run, RunFolder
-from instep.report import tables
-from instep.report.page import Player, document, file_name, fragment
+from instep.report import exhibits, tables
+from instep.report.page import Block, Player, document, file_name, fragment
 from instep.report.text import Table
 from instep.studies.study import Study, study_in
 
@@ -83,10 +83,10 @@ class Results:
 
     def plot(self, teams: Sequence[str] | None = None) -> "Figure":
         """Return the learning curves of `teams`, or of all, as a Matplotlib figure."""
-        from instep.report.figures import learning_curves
+        from instep.report.run_page import curves
 
         chosen = [teams] if isinstance(teams, str) else teams or self._run.teams
-        return learning_curves(self._analysis, list(map(self._team, chosen)))
+        return curves(self._analysis, list(map(self._team, chosen)))
 
     def plot_levels(self, team: str) -> "Figure":
         """Return a figure of the levels that the team's level-3 agents used."""
@@ -97,11 +97,14 @@ class Results:
         return level_use(self._analysis, team)
 
     def replay(self, team: str) -> Replay:
-        """Return the recorded episodes of the team's trial 0."""
-        if not (films := self._run.films[self._team(team)]):
+        """Return the recorded episodes of the team's trial 0, or an explained conversation."""
+        reel = self._run.reels[self._team(team)]
+        blocks: list[Block] = [Player({team: reel.films})] if reel.films else []
+        blocks += exhibits.conversation(reel.exhibit) if reel.exhibit else []
+        if not blocks:
             raise InstepError(f"no episode of the team {team!r} was recorded.")
         home = Path(self.folder or "", f"replay-{file_name(team, self._run.teams)}.html")
-        return Replay(document(team, [Player({team: films})]), home)
+        return Replay(document(team, blocks), home)
 
     def report(self, folder: str | PathLike[str] | None = None) -> Path:
         """Write `report.html` and `figures/` into the run's folder, or into a new one."""

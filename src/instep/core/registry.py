@@ -13,17 +13,27 @@ class Registry:
         self.kind = kind
         self.entries = entries
 
-    def load(self, name: str, where: str) -> Any:
-        """Return the class called `name`, which the user wrote under the key `where`."""
+    def load(self, name: str, where: str, base: type = object) -> Any:
+        """Return the subclass of `base` called `name`, which the user wrote at `where`."""
         if name.lower() not in self.entries:
-            raise InstepError(
-                f"{where}: unknown {self.kind} {name!r}. {suggest(name, self.entries)}"
-            )
-        entry = self.entries[name.lower()]
+            advice = suggest(name, self._names(base))
+            raise InstepError(f"{where}: unknown {self.kind} {name!r}. {advice}")
+        if not issubclass(found := self._resolve(name.lower()), base):
+            others = ", ".join(self._names(base))
+            raise InstepError(f"{where}: {name!r} does not fit here. Choose from: {others}.")
+        return found
+
+    def _names(self, base: type) -> list[str]:
+        return [name for name in self.entries if issubclass(self._resolve(name), base)]
+
+    def _resolve(self, name: str) -> Any:
+        entry = self.entries[name]
         return resolve_name(entry) if isinstance(entry, str) else entry
 
 
-TASKS = Registry("task", pursuit="instep.tasks.pursuit.task:Pursuit")
+TASKS = Registry(
+    "task", pursuit="instep.tasks.pursuit.task:Pursuit", linkage="instep.tasks.linkage.task:Linkage"
+)
 
 AGENTS = Registry(
     "agent",
@@ -31,6 +41,17 @@ AGENTS = Registry(
     level1="instep.learners.levels:Level1",
     level2="instep.learners.levels:Level2",
     level3="instep.learners.levels:Level3",
+    framer="instep.tasks.linkage.framer:Framer",
+    flat="instep.tasks.linkage.framer:Flat",
+    requester="instep.tasks.linkage.scripted:Requester",
+    defector="instep.tasks.linkage.scripted:Defector",
+    babbler="instep.tasks.linkage.scripted:Babbler",
+    silent="instep.tasks.linkage.scripted:Silent",
+    vacant="instep.tasks.linkage.scripted:Vacant",
 )
 
-STUDIES = Registry("study", intention="instep.studies.intention.study:IntentionStudy")
+STUDIES = Registry(
+    "study",
+    intention="instep.studies.intention.study:IntentionStudy",
+    frames="instep.studies.frames.study:FramesStudy",
+)

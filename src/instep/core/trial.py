@@ -1,18 +1,51 @@
 """The trial protocol: what the runner asks of an engine, and what it gets back."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, Generic, Literal, NamedTuple, TypeVar
+from abc import abstractmethod
+from collections.abc import Callable, Generator, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Generic, Literal, NamedTuple, Protocol, TypeVar
 
-from numpy.typing import NDArray
-
+from instep.core.arrays import Array
+from instep.core.exhibit import Exhibit
 from instep.core.scene import Film
+from instep.core.settings import Settings
 
-TaskT = TypeVar("TaskT")
-AgentT = TypeVar("AgentT")
+# What makes one team better than another: shorter episodes, or more reward.
+Measure = Literal["steps", "reward"]
 
 # Why a trial ended before its last episode: its steps ran out, or its values were not finite.
 Stop = Literal["budget", "diverged"]
+
+
+class AgentSettings(Settings):
+    """An agent's parameters."""
+
+
+class TaskSettings(Settings):
+    """A task's settings. Its fields are the keys of `[task]`."""
+
+    version: ClassVar[int]  # rises whenever a seed's results could change
+    measure: ClassVar[Measure]
+    member: ClassVar[type[AgentSettings]]  # what can take its seats
+
+    @property
+    @abstractmethod
+    def seats(self) -> int: ...
+
+    def shape(self) -> Hashable:
+        """Return what a change in mid-run must leave alone."""
+        return self.seats
+
+    def check(self, agent: Any) -> None:
+        """Raise an `InstepError` if this member cannot play here."""
+
+    def fastest(self) -> float | None:
+        """Return the least mean length of an episode, if it is known exactly."""
+        return None
+
+
+TaskT = TypeVar("TaskT", bound=TaskSettings)
+AgentT = TypeVar("AgentT", bound=AgentSettings)
 
 
 @dataclass(frozen=True)
@@ -25,12 +58,36 @@ class Setup(Generic[TaskT, AgentT]):
     steps: int | None
     seed: int
     generation: int = 0  # the length of the chain of trials that this one takes over from
+    newcomers: Mapping[int, Mapping[int, AgentT]] = field(default_factory=dict)  # by episode, seat
 
 
 class Outcome(NamedTuple):
     """A finished trial."""
 
-    columns: dict[str, NDArray[Any]]  # one value for each episode
+    columns: dict[str, Array]  # one value for each episode
     stop: Stop | None  # set if the last of those episodes was left unfinished
     films: list[Film]
     memories: list[Any]  # of its agents, for other trials to start from
+    exhibit: Exhibit | None = None
+
+
+class Engine(Protocol):
+    """Plays the trials of one kind of task. Several threads may call `play` at once.
+
+    `claim(bytes)` is called before memory is taken, and raises if there is not enough.
+    """
+
+    largest_batch: int
+
+    def open(self, workers: int, claim: Callable[[int], None]) -> None: ...
+
+    def play(
+        self,
+        setup: Any,
+        trials: range,
+        starts: Sequence[list[Any]] | None,
+        claim: Callable[[int], None],
+    ) -> Generator[float, None, list[Outcome]]:
+        """Yield the number of trials done, after each bounded piece of work."""
+
+    def close(self) -> None: ...

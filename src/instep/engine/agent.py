@@ -12,6 +12,7 @@ from typing import Any, Self
 import numpy as np
 from pydantic import Field
 
+from instep.core.arrays import Array
 from instep.core.errors import InstepError, located
 from instep.core.files import check_format, replacing
 from instep.core.registry import AGENTS
@@ -22,7 +23,6 @@ from instep.engine.states import Numbering
 from instep.kernel.compile import Kernel, stage
 from instep.kernel.contract import Learner
 from instep.kernel.handles import handle
-from instep.kernel.records import Array
 from instep.kernel.step import Space, new_step
 
 FORMAT = 1
@@ -58,7 +58,7 @@ class Agent:
         self._seat = _Seat.parse(
             {"name": name, "actions": actions, "partners": partners, "seed": seed}
         )
-        self._learner: Learner = AGENTS.load(name, "name").parse(parameters)
+        self._learner: Learner = AGENTS.load(name, "name", Learner).parse(parameters)
         self._space = Space(self._seat.partners + 1, self._seat.actions, (2**32,), masks=True)
         self._learner.check(self._space)
         self._states = Numbering()

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from instep.core.arrays import Array
 from instep.core.seeds import streams
 from instep.core.trial import Outcome, Setup, Stop
 from instep.engine import log, loop
@@ -13,7 +14,6 @@ from instep.engine.camera import Camera
 from instep.kernel.compile import Kernel
 from instep.kernel.contract import Learner, Task
 from instep.kernel.handles import size
-from instep.kernel.records import Array
 from instep.kernel.step import Space, new_step
 
 CompiledSetup: TypeAlias = Setup[Task, Learner]

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from instep.core.arrays import Array
 from instep.kernel.compile import kernel
-from instep.kernel.records import Array, Record
+from instep.kernel.records import Record
 from instep.kernel.step import TALLIES
 
 

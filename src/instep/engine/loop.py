@@ -13,10 +13,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from instep.core.arrays import Array
 from instep.engine import log
 from instep.kernel.compile import Kernel, compiled, kernel, run_stage
 from instep.kernel.contract import SeatKernel, SeatKernels, TaskKernels
-from instep.kernel.records import Array, Flag, Record, fields, record
+from instep.kernel.records import Flag, Record, fields, record
 from instep.kernel.step import TALLIES
 
 

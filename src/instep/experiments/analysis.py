@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from instep.experiments.statistics import Array, Estimate, chance_of_less, iqm_estimate
+from instep.core.arrays import Array
+from instep.experiments.statistics import Estimate, chance_of_less, iqm, iqm_estimate
 from instep.experiments.store import Run
 
 FINAL_EPISODES = 200  # or a trial's last tenth, if that is fewer
 BINS = 150  # points on a curve
-MEASURES = ("steps", "final_steps", "final_reward")
+MEASURES = ("steps", "reward", "final_steps", "final_reward")
 
 _TRIAL = ("team", "trial")
 _FINISHED = pl.col("stop").is_null()
@@ -41,6 +42,7 @@ class Analysis:
             steps=pl.when(failed)
             .then(np.inf)
             .otherwise(pl.col("total_steps") / pl.col("episodes")),
+            reward=pl.when(failed).then(-np.inf).otherwise("reward"),
             final_steps=pl.when(failed).then(np.inf).otherwise("final_steps"),
             final_reward=pl.when(failed).then(-np.inf).otherwise("final_reward"),
         )
@@ -50,6 +52,7 @@ class Analysis:
         totals = self.run.rows.group_by(_TRIAL).agg(
             episodes=_FINISHED.sum().cast(pl.Int64),
             total_steps=_STEPS.sum(),
+            reward=pl.col("reward").filter(_FINISHED).mean(),
             cut_off=(pl.col("truncated") & _FINISHED).sum().cast(pl.Int64),
             diverged=(pl.col("stop") == "diverged").any(),
         )
@@ -68,6 +71,11 @@ class Analysis:
         """Return a column of `trials` for one team, in the order of the trials."""
         return self.trials.filter(team=team)[measure].to_numpy()
 
+    def _costs(self, team: str) -> Array:
+        """Return the measure that teams are judged by, signed so that less is better."""
+        measure = self.run.manifest.measure
+        return self.values(team, measure) * (1 if measure == "steps" else -1)
+
     def means(self, rows: pl.LazyFrame, value: pl.Expr, missing: float) -> dict[str, Array]:
         """Aggregate `rows` to one `value` for each trial of each team."""
         found = _collect(rows.filter(_FINISHED).group_by(_TRIAL).agg(value=value))
@@ -77,13 +85,13 @@ class Analysis:
 
     @cached_property
     def comparisons(self) -> pl.DataFrame:
-        """For each ordered pair of teams, the chance that a trial takes fewer steps an episode."""
-        steps = {team: self.values(team, "steps") for team in self.run.teams}
+        """For each ordered pair of teams, the chance that a trial of one is the better."""
+        costs = {team: self._costs(team) for team in self.run.teams}
         found = {}
-        for team, rival in combinations(steps, 2):
-            chance, low, high = found[team, rival] = chance_of_less(steps[team], steps[rival])
+        for team, rival in combinations(costs, 2):
+            chance, low, high = found[team, rival] = chance_of_less(costs[team], costs[rival])
             found[rival, team] = Estimate(1 - chance, 1 - high, 1 - low)
-        pairs = [(team, rival) for team in steps for rival in steps if team != rival]
+        pairs = [(team, rival) for team in costs for rival in costs if team != rival]
         schema = dict.fromkeys(("team", "rival"), pl.String) | dict.fromkeys(
             _named("beats", Estimate(0, 0, 0)), pl.Float64
         )
@@ -101,7 +109,9 @@ class Analysis:
             row["cut_off"] = int(trials["cut_off"].sum()) / max(1, int(trials["episodes"].sum()))
             row["diverged"] = trials["diverged"].sum()
             rows.append(row)
-        ranked = [row["team"] for row in sorted(rows, key=lambda row: row["steps"])]
+        ranked = [
+            row["team"] for row in sorted(rows, key=lambda row: iqm(self._costs(row["team"]))[()])
+        ]
         for row in rows:
             row["rival"] = next((team for team in ranked if team != row["team"]), None)
         table = pl.DataFrame(rows, schema_overrides={"rival": pl.String}).fill_nan(None)
@@ -113,18 +123,18 @@ class Analysis:
         reached = self._totals.group_by("team").agg(pl.col("episodes").quantile(0.25, "higher"))
         return max(1, int(reached["episodes"].to_numpy().max()))
 
-    def curves(self, first: int = 0, bins: int = BINS) -> dict[str, Curve]:
-        """Return each team's steps per episode, from episode `first` on.
+    def curves(self, value: pl.Expr = _STEPS, first: int = 0, bins: int = BINS) -> dict[str, Curve]:
+        """Return each team's `value` of an episode, from episode `first` on.
 
         A trial that has stopped counts as the worst, so a curve ends once a quarter of them have.
         """
-        middles, table = self._binned(first, bins, steps=_STEPS.mean())
+        middles, table = self._binned(first, bins, value=value.mean())
         curves = {}
         for team in self.run.teams:
             rows = table.filter(team=team)
-            steps = np.full((len(middles), self.run.manifest.experiment.trials), np.inf)
-            steps[rows["bin"], rows["trial"]] = rows["steps"]
-            curves[team] = Curve(middles, iqm_estimate(steps))
+            values = np.full((len(middles), self.run.manifest.experiment.trials), np.inf)
+            values[rows["bin"], rows["trial"]] = rows["value"]
+            curves[team] = Curve(middles, iqm_estimate(values))
         return curves
 
     @cached_property
@@ -146,6 +156,21 @@ class Analysis:
             if len(rows := table.filter(turns > 0, team=team)):
                 use.setdefault(team, {})[seat] = rows.select("trial", "episode", **shares)
         return use
+
+    def averages(self, bins: int, **values: pl.Expr) -> dict[str, pl.DataFrame]:
+        """For each team: `episode`, the middle of a bin, and the mean of each value over trials."""
+        middles, table = self._binned(0, bins, **{name: x.mean() for name, x in values.items()})
+        means = table.group_by("team", "bin").mean().sort("bin")
+        means = means.with_columns(episode=middles[means["bin"]])
+        return {team: means.filter(team=team).select("episode", *values) for team in self.run.teams}
+
+    @cached_property
+    def frame_use(self) -> dict[str, pl.DataFrame]:
+        """For each team that chose frames, the `averages` of each frame's choices a round."""
+        columns = [c for c in self.run.rows.collect_schema().names() if c.startswith("frame_")]
+        counts = {column.removeprefix("frame_"): pl.col(column) for column in columns}
+        use = self.averages(80, **counts) if counts else {}
+        return {team: rows for team, rows in use.items() if rows.drop("episode").to_numpy().any()}
 
     def _binned(self, first: int, bins: int, **values: pl.Expr) -> tuple[Array, pl.DataFrame]:
         """Aggregate each trial within about `bins` bins, none of which straddles a change."""

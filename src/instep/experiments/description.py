@@ -4,12 +4,12 @@ import re
 import tomllib
 from collections.abc import Mapping
 from os import PathLike
-from pathlib import Path
 from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, ConfigDict, Field, field_validator, model_validator
 
 from instep.core.errors import InstepError
+from instep.core.files import read_text
 from instep.core.settings import Settings, lower_keys
 
 MAX_FILE_LENGTH = 2**20
@@ -44,9 +44,14 @@ class Named(Settings):
         return self.model_extra or {}
 
 
+class _Count(Settings):
+    count: int = Field(ge=1, le=1000)
+
+
 class Change(Settings):
     episode: Episodes
-    task: Annotated[dict[str, Any], AfterValidator(lower_keys)]
+    task: Annotated[dict[str, Any], AfterValidator(lower_keys)] = Field({})
+    seats: dict[int, Named] = Field({})  # who takes over
 
 
 class Team(Settings):
@@ -61,6 +66,17 @@ class Team(Settings):
         if isinstance(given, str):
             raise ValueError(f"list one agent for each seat, as in [{given!r}, {given!r}].")
         return {"agents": given} if isinstance(given, list) else given
+
+    @field_validator("agents")
+    @classmethod
+    def _repeat(cls, agents: list[Named]) -> list[Named]:
+        """An agent with a `count` takes that many seats."""
+        seated = []
+        for agent in agents:
+            keys = agent.model_dump()
+            count = _Count.parse({"count": keys.pop("count", 1)}).count
+            seated += [Named.parse(keys)] * count
+        return seated
 
 
 class Warmup(Team):
@@ -98,22 +114,11 @@ def read(source: str | PathLike[str] | Mapping[str, Any]) -> dict[str, Any]:
     """Return the keys of an experiment, given as the path of a TOML file or as a mapping."""
     if isinstance(source, Mapping):
         return {key: _plain(value) for key, value in source.items()}
+    text = read_text(source, MAX_FILE_LENGTH)
     try:
-        with Path(source).open(encoding="utf-8-sig") as file:
-            text = file.read(MAX_FILE_LENGTH + 1)
-        if len(text) > MAX_FILE_LENGTH:
-            raise InstepError("an experiment file can be at most 1 MiB.")
         return tomllib.loads(text)
-    except FileNotFoundError:
-        raise InstepError("no such file. `instep init` writes one to start from.") from None
-    except OSError as error:
-        raise InstepError(f"cannot be read: {error.strerror}.") from None
-    except UnicodeDecodeError:
-        raise InstepError("this is not UTF-8 text. Save the file as UTF-8.") from None
     except RecursionError:
         raise InstepError("its lists or tables are nested too deeply.") from None
-    except InstepError:
-        raise
     except ValueError as error:
         raise InstepError(f"not valid TOML: {error}.{_quote_line(text, str(error))}") from None
 

@@ -6,6 +6,7 @@ from typing import Any
 from pydantic import Field
 
 from instep.core.settings import Settings
+from instep.core.trial import Measure
 from instep.experiments.description import Experiment
 
 FORMAT = 1
@@ -22,6 +23,7 @@ class Manifest(Settings):
     format: int = FORMAT
     instep_version: str = Field(default_factory=lambda: version("instep"))
     task_version: int
+    measure: Measure = "steps"
     experiment: Experiment
     phases: list[Phase] = Field(min_length=1)
 

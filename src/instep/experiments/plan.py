@@ -4,23 +4,23 @@ from collections.abc import Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from os import PathLike
-from typing import Any
+from typing import Any, TypeAlias
 
 from instep.core.errors import InstepError, located, suggest
 from instep.core.registry import AGENTS, TASKS
-from instep.core.trial import Setup
-from instep.engine.lane import CompiledSetup, common_space
+from instep.core.society import Society
+from instep.core.trial import AgentSettings, Setup, TaskSettings
 from instep.experiments.description import Change, Experiment, Named, Team, Warmup, read
 from instep.experiments.manifest import Manifest, Phase
-from instep.kernel.contract import Learner, Task
-from instep.kernel.step import Space
+
+AnySetup: TypeAlias = Setup[Any, Any]
+Newcomers: TypeAlias = Mapping[int, Mapping[int, AgentSettings]]
 
 
 @dataclass(frozen=True)
 class Plan:
     manifest: Manifest
-    space: Space
-    setups: dict[str, CompiledSetup]  # for each warm-up and team
+    setups: dict[str, AnySetup]  # for each warm-up and team
     parents: dict[str, str]  # whom a warm-up or team starts from
 
     @property
@@ -44,33 +44,42 @@ def _plan(experiment: Experiment) -> Plan:
     for key in experiment.task.parameters:
         if key in Experiment.model_fields and key not in task_type.model_fields:
             raise InstepError(f"task.{key}: this key belongs at the top, above [task].")
-    task: Task = task_type.parse(experiment.task.parameters, "task")
+    task: TaskSettings = task_type.parse(experiment.task.parameters, "task")
     tasks = _phases(task, experiment.changes, experiment.episodes, "changes")
-    parents = _parents(experiment)
+    parents, newcomers = _parents(experiment), _newcomers(experiment.changes, task)
+    _check_kind(experiment, task)
 
-    setups: dict[str, CompiledSetup] = {}
+    setups: dict[str, AnySetup] = {}
     filled = experiment.model_dump() | {"task": _filled(experiment.task, task)}
-    filled["changes"] = _as_parsed(experiment.changes, tasks)
+    filled["changes"] = _as_parsed(experiment.changes, tasks, newcomers)
     for table, name, team in _entries(experiment):
         where = f"{table}.{name}"
-        agents = _agents(team, task.space(), where)
+        agents = _agents(team, task, where)
         generation = len(_lineage(name, parents)) - 1
         setup = Setup(
-            tasks, agents, experiment.episodes, experiment.steps, experiment.seed, generation
+            tasks,
+            agents,
+            experiment.episodes,
+            experiment.steps,
+            experiment.seed,
+            generation,
+            newcomers,
         )
         if isinstance(team, Warmup):
             setup = _warmup(setup, team, where)
-            filled[table][name]["changes"] = team.changes and _as_parsed(team.changes, setup.tasks)
+            filled[table][name]["changes"] = team.changes and _as_parsed(
+                team.changes, setup.tasks, {}
+            )
         setups[name] = setup
         filled[table][name]["agents"] = list(map(_filled, team.agents, agents))
 
     manifest = Manifest(
         experiment=Experiment.parse(filled),
         task_version=task.version,
+        measure=task.measure,
         phases=[Phase(episode=episode, fastest=task.fastest()) for episode, task in tasks.items()],
     )
-    space = common_space(task for setup in setups.values() for task in setup.tasks.values())
-    return Plan(manifest, space, setups, parents)
+    return Plan(manifest, setups, parents)
 
 
 def _entries(experiment: Experiment) -> list[tuple[str, str, Team]]:
@@ -78,23 +87,44 @@ def _entries(experiment: Experiment) -> list[tuple[str, str, Team]]:
     return [*warmups, *(("teams", name, team) for name, team in experiment.teams.items())]
 
 
-def _filled(given: Named, parsed: Task | Learner) -> dict[str, Any]:
+def _filled(given: Named, parsed: TaskSettings | AgentSettings) -> dict[str, Any]:
     return {"name": given.name, **parsed.model_dump()}
 
 
-def _as_parsed(changes: list[Change], tasks: dict[int, Task]) -> list[Change]:
-    """Return `changes` with each value as the task has read it."""
+def _as_parsed(
+    changes: list[Change], tasks: Mapping[int, TaskSettings], newcomers: Newcomers
+) -> list[Any]:
+    """Return `changes` with each value as it has been read."""
     return [
-        Change(
-            episode=change.episode, task=tasks[change.episode].model_dump(include={*change.task})
-        )
+        {
+            "episode": change.episode,
+            "task": tasks[change.episode].model_dump(include={*change.task}),
+            "seats": {
+                k: _filled(given, newcomers[change.episode][k]) for k, given in change.seats.items()
+            },
+        }
         for change in changes
     ]
 
 
-def _phases(task: Task, changes: list[Change], episodes: int | None, where: str) -> dict[int, Task]:
+def _check_kind(experiment: Experiment, task: TaskSettings) -> None:
+    """Refuse what only the other kind of task can do."""
+    name, warmups = experiment.task.name, experiment.warmups.values()
+    if not isinstance(task, Society):
+        changes = [*experiment.changes, *(c for warmup in warmups for c in warmup.changes or ())]
+        if any(change.seats for change in changes):
+            raise InstepError(f"changes: the agents of {name} cannot be replaced. Remove `seats`.")
+    elif experiment.steps is not None:
+        raise InstepError(f"steps: {name} is played in whole rounds. Give `episodes` alone.")
+    elif warmups or any(team.start_from for team in experiment.teams.values()):
+        raise InstepError(f"a team of {name} cannot start from another. Remove `start_from`.")
+
+
+def _phases(
+    task: TaskSettings, changes: list[Change], episodes: int | None, where: str
+) -> dict[int, TaskSettings]:
     """Return the task by the episode from which it holds. Each change adds to the earlier ones."""
-    phases, shape = {0: task}, _shape(task)
+    phases, shape = {0: task}, task.shape()
     for index, change in sorted(enumerate(changes), key=lambda pair: pair[1].episode):
         here = f"{where}[{index}]"
         if change.episode in phases:
@@ -105,37 +135,43 @@ def _phases(task: Task, changes: list[Change], episodes: int | None, where: str)
                 f"{episodes - 1}. Lower it, or raise `episodes`."
             )
         task = type(task).parse(task.model_dump() | change.task, f"{here}.task")
-        if _shape(task) != shape:
+        if task.shape() != shape:
             raise InstepError(
                 f"{here}.task: a change cannot alter the number of seats, of actions, or of things "
-                "observed. Keep as many pieces as in [task]."
+                "observed. Keep those as they are in [task]."
             )
         phases[change.episode] = task
     return phases
 
 
-def _shape(task: Task) -> Space:
-    space = task.space()
-    return replace(space, observation=(0,) * len(space.observation))
-
-
-def _agents(team: Team, space: Space, where: str) -> list[Learner]:
-    if len(team.agents) != space.seats:
+def _agents(team: Team, task: TaskSettings, where: str) -> list[AgentSettings]:
+    if len(team.agents) != task.seats:
         raise InstepError(
-            f"{where}: the task has {space.seats} seats, and this lists {len(team.agents)}. "
+            f"{where}: the task has {task.seats} seats, and this lists {len(team.agents)}. "
             "Give one agent for each seat."
         )
-    agents = []
-    for seat, given in enumerate(team.agents):
-        here = f"{where}[{seat}]"
-        agent: Learner = AGENTS.load(given.name, here).parse(given.parameters, here)
-        with located(here):
-            agent.check(space)
-        agents.append(agent)
-    return agents
+    return [_agent(given, task, f"{where}[{seat}]") for seat, given in enumerate(team.agents)]
 
 
-def _warmup(setup: CompiledSetup, warmup: Warmup, where: str) -> CompiledSetup:
+def _agent(given: Named, task: TaskSettings, where: str) -> AgentSettings:
+    agent = AGENTS.load(given.name, where, task.member).parse(given.parameters, where)
+    with located(where):
+        task.check(agent)
+    return agent  # type: ignore[no-any-return]
+
+
+def _newcomers(changes: list[Change], task: TaskSettings) -> Newcomers:
+    newcomers: dict[int, dict[int, AgentSettings]] = {}
+    for index, change in enumerate(changes):
+        for seat, given in sorted(change.seats.items()):
+            where = f"changes[{index}].seats.{seat}"
+            if not 0 <= seat < task.seats:
+                raise InstepError(f"{where}: the seats are 0 to {task.seats - 1}.")
+            newcomers.setdefault(change.episode, {})[seat] = _agent(given, task, where)
+    return newcomers
+
+
+def _warmup(setup: AnySetup, warmup: Warmup, where: str) -> AnySetup:
     """Give a warm-up its own length and changes, where it has them."""
     if warmup.episodes is not None:
         tasks = {

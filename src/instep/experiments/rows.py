@@ -20,7 +20,7 @@ def from_outcomes(trials: Sequence[int], outcomes: Sequence[Outcome]) -> pl.Data
     frames = []
     for trial, outcome, length in zip(trials, outcomes, lengths, strict=True):
         stop = pl.Series("stop", [], STOP).clear(length - 1)
-        frame = pl.DataFrame(outcome.columns).with_columns(
+        frame = pl.DataFrame(outcome.columns, nan_to_null=True).with_columns(
             episodes.head(length),
             stop.append(pl.Series([outcome.stop], dtype=STOP)),
             trial=pl.lit(trial, pl.UInt32),
@@ -36,10 +36,4 @@ def joined(parts: dict[str, list[pl.LazyFrame]]) -> pl.LazyFrame:
         for team, frames in parts.items()
     ]
     rows = pl.concat(frames, how="diagonal")
-    rest = [name for name in rows.collect_schema().names() if name not in COMMON]
-    return rows.select(*COMMON, *sorted(rest, key=_by_seat))
-
-
-def _by_seat(column: str) -> tuple[bool, int, str]:
-    name, _, seat = column.rpartition("_")
-    return name != "reward", int(seat), name
+    return rows.select(*COMMON, pl.exclude(COMMON))

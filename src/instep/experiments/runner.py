@@ -5,19 +5,19 @@ import logging
 import math
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import closing
 from itertools import groupby, pairwise
 from typing import Any, NamedTuple
 
 from instep.core.errors import OutOfMemoryError
-from instep.engine.batch import Batch
-from instep.engine.lane import Lane
+from instep.core.society import Society
+from instep.core.trial import Engine, Outcome
 from instep.experiments import rows
 from instep.experiments.memory import Account, Budget
 from instep.experiments.plan import Plan
-from instep.experiments.store import Run, Store
+from instep.experiments.store import Reel, Run, Store
 
 BATCH = 8  # trials in lock-step; more gains nothing
 
@@ -42,12 +42,13 @@ class Runner:
         self, plan: Plan, store: Store, budget: Budget, on_progress: Callable[[float], None]
     ) -> None:
         self._plan, self._store, self._budget = plan, store, budget
-        self._on_progress = on_progress
+        self._on_progress, self._engine = on_progress, _engine(plan)
         self._stop = threading.Event()
         self._done: dict[int, float] = {}  # by thread, so that none needs a lock
 
     def run(self, workers: int, batch: int = BATCH) -> Run:
         """Run what the store lacks. When memory runs short, go on with fewer trials at once."""
+        batch = min(batch, self._engine.largest_batch)
         while jobs := _split(self._lacking(), workers, batch):
             try:
                 self._attempt(jobs, workers)
@@ -82,10 +83,11 @@ class Runner:
         return [job for job in jobs if job.teams]
 
     def _attempt(self, jobs: list[Job], workers: int) -> None:
-        self._compile()
         self._stop.clear()
         pool = ThreadPoolExecutor(workers)
         try:
+            with closing(Account(self._budget)) as account:
+                self._engine.open(min(workers, len(jobs)), account.claim)
             roots = (self._plan.lineage(job.teams[0])[0] for job in jobs)
             pending = set(map(pool.submit, [self._train] * len(jobs), roots, jobs))
             while pending:
@@ -100,38 +102,45 @@ class Runner:
         finally:
             self._stop.set()
             pool.shutdown(cancel_futures=True)
-
-    def _compile(self) -> None:
-        """Compile here, where Ctrl-C can interrupt it, and not in a worker."""
-        setups = self._plan.setups.values()
-        kinds = {tuple(agent.kernels for agent in setup.agents): setup for setup in setups}
-        for setup in kinds.values():
-            with closing(Account(self._budget)) as account:
-                Batch([Lane(setup, self._plan.space, 0, None, account.claim)])
+            self._engine.close()
 
     def _train(self, name: str, job: Job, starts: list[Any] | None = None) -> None:
         """Run the job's trials of one team or warm-up, and then of those that start from it."""
-        plan, thread = self._plan, threading.get_ident()
+        plan = self._plan
         with closing(Account(self._budget)) as account:
-            lanes = [
-                Lane(plan.setups[name], plan.space, trial, starts and starts[k], account.claim)
-                for k, trial in enumerate(job.trials)
-            ]
-            batch, before = Batch(lanes), self._done.get(thread, 0)
-            while not batch.finished:
-                if self._stop.is_set():
-                    return
-                batch.advance()
-                if name in job.teams:
-                    self._done[thread] = before + sum(lane.progress for lane in lanes)
-
-            outcomes = [lane.outcome() for lane in lanes]
+            playing = self._engine.play(plan.setups[name], job.trials, starts, account.claim)
+            if (outcomes := self._finish(playing, counted=name in job.teams)) is None:
+                return
             if name in job.teams:
                 frame = rows.from_outcomes(job.trials, outcomes)
-                self._store.add(name, job.trials, frame, outcomes[0].films)
+                reel = Reel(films=outcomes[0].films, exhibit=outcomes[0].exhibit)
+                self._store.add(name, job.trials, frame, reel if job.trials[0] == 0 else None)
             for child, parent in plan.parents.items():
                 if parent == name and any(child in plan.lineage(team) for team in job.teams):
                     self._train(child, job, [outcome.memories for outcome in outcomes])
+
+    def _finish(
+        self, playing: Generator[float, None, list[Outcome]], counted: bool
+    ) -> list[Outcome] | None:
+        """Return the outcomes, or None if the run is stopped first."""
+        before = self._done.get(thread := threading.get_ident(), 0)
+        try:
+            while not self._stop.is_set():
+                self._done[thread] = before + next(playing) * counted
+        except StopIteration as finished:
+            return finished.value  # type: ignore[no-any-return]
+        return None
+
+
+def _engine(plan: Plan) -> Engine:
+    """Import only the engine that is needed: the compiled one brings Numba with it."""
+    if isinstance(next(iter(plan.setups.values())).tasks[0], Society):
+        from instep.engine.processes import Processes
+
+        return Processes()
+    from instep.engine.lockstep import Lockstep
+
+    return Lockstep(plan.setups.values())
 
 
 def _split(stretches: list[Job], workers: int, batch: int) -> list[Job]:

@@ -6,12 +6,11 @@ comparison resamples trial numbers for all teams together. Infinite values are a
 """
 
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-Array: TypeAlias = NDArray[Any]
+from instep.core.arrays import Array
 
 RESAMPLES = 2000
 MIN_TRIALS = 3  # for an interval

@@ -12,6 +12,7 @@ import polars as pl
 from pydantic import Field
 
 from instep.core.errors import InstepError, OutOfMemoryError, located
+from instep.core.exhibit import Exhibit
 from instep.core.files import locked, read_json, replacing, require_empty, write_text
 from instep.core.scene import Film
 from instep.core.settings import Settings
@@ -20,24 +21,35 @@ from instep.experiments.manifest import FORMAT, Manifest
 from instep.experiments.memory import Budget
 
 
+class Reel(Settings):
+    """What is shown of a team's trial 0."""
+
+    films: list[Film] = Field([])
+    exhibit: Exhibit | None = None
+
+
 @dataclass(frozen=True)
 class Run:
     """A finished run."""
 
     manifest: Manifest
     rows: pl.LazyFrame
-    films: dict[str, list[Film]]  # of each team's first trial
+    reels: dict[str, Reel]
 
     @property
     def teams(self) -> list[str]:
         return list(self.manifest.experiment.teams)
+
+    @property
+    def films(self) -> dict[str, list[Film]]:
+        return {team: reel.films for team, reel in self.reels.items()}
 
 
 class Store(Protocol):
     def finished(self, team: str) -> set[int]:
         """Return the trials of `team` that are already here."""
 
-    def add(self, team: str, trials: range, frame: pl.DataFrame, films: list[Film]) -> None:
+    def add(self, team: str, trials: range, frame: pl.DataFrame, reel: Reel | None) -> None:
         """Keep a finished batch. Several workers may call this at once."""
 
     def complete(self) -> Run:
@@ -55,27 +67,23 @@ class MemoryStore:
                     f"{count:,} episodes do not fit in memory. Give `out`, a folder."
                 )
         self._parts: dict[str, dict[range, pl.DataFrame]] = {team: {} for team in teams}
-        self._films: dict[str, list[Film]] = {team: [] for team in teams}
+        self._reels = dict.fromkeys(teams, Reel())
 
     def finished(self, team: str) -> set[int]:
         return {trial for trials in self._parts[team] for trial in trials}
 
-    def add(self, team: str, trials: range, frame: pl.DataFrame, films: list[Film]) -> None:
+    def add(self, team: str, trials: range, frame: pl.DataFrame, reel: Reel | None) -> None:
         with located("without `out`, every episode stays in memory"):
             self._budget.claim(int(frame.estimated_size()))
         self._parts[team][trials] = frame
-        self._films[team] += films
+        self._reels[team] = reel or self._reels[team]
 
     def complete(self) -> Run:
         parts = {
             team: [frames[trials].lazy() for trials in sorted(frames, key=min)]
             for team, frames in self._parts.items()
         }
-        return Run(self._manifest, rows.joined(parts), self._films)
-
-
-class _Reel(Settings):
-    films: list[Film] = Field(default_factory=list)
+        return Run(self._manifest, rows.joined(parts), self._reels)
 
 
 class RunFolder:
@@ -119,9 +127,9 @@ class RunFolder:
             return set(range(self.manifest.experiment.trials))
         return {trial for trials in self._parts(team) for trial in trials}
 
-    def add(self, team: str, trials: range, frame: pl.DataFrame, films: list[Film]) -> None:
-        if films:
-            write_text(self._reel(team), _Reel(films=films).model_dump_json())
+    def add(self, team: str, trials: range, frame: pl.DataFrame, reel: Reel | None) -> None:
+        if reel:
+            write_text(self._reel_file(team), reel.model_dump_json())
         part = self.path / "parts" / f"{_tag(team)}-{trials[0]}-{trials[-1]}.parquet"
         with replacing(part) as file:
             frame.write_parquet(file, compression="lz4", statistics=False)
@@ -142,8 +150,8 @@ class RunFolder:
         episodes = pl.scan_parquet(self._episodes.absolute(), glob=False)
         with _readable(self._episodes):
             episodes.select(rows.COMMON).collect_schema()
-        films = {team: self._films(team) for team in self.manifest.experiment.teams}
-        return Run(self.manifest, episodes, films)
+        reels = {team: self._reel(team) for team in self.manifest.experiment.teams}
+        return Run(self.manifest, episodes, reels)
 
     def _parts(self, team: str) -> dict[range, Path]:
         paths = (self.path.absolute() / "parts").glob(f"{_tag(team)}-*.parquet")
@@ -151,14 +159,14 @@ class RunFolder:
         found = sorted((int(match[1]), int(match[2]), path) for match, path in matches if match)
         return {range(first, last + 1): path for first, last, path in found}
 
-    def _reel(self, team: str) -> Path:
+    def _reel_file(self, team: str) -> Path:
         return self.path / "replays" / f"{_tag(team)}.json"
 
-    def _films(self, team: str) -> list[Film]:
-        if not (file := self._reel(team)).exists():
-            return []
+    def _reel(self, team: str) -> Reel:
+        if not (file := self._reel_file(team)).exists():
+            return Reel()
         with located(file):
-            return _Reel.parse(read_json(file)).films
+            return Reel.parse(read_json(file))
 
 
 def _tag(team: str) -> str:

@@ -2,11 +2,13 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, ClassVar, NamedTuple
 
+from instep.core.arrays import Array
 from instep.core.scene import Scene
-from instep.core.settings import Settings
-from instep.kernel.records import Array, Record
+from instep.core.trial import AgentSettings, TaskSettings
+from instep.kernel.records import Record
 from instep.kernel.step import Space
 
 MAX_STEPS = 2**31  # in one episode
@@ -26,31 +28,7 @@ class SeatKernels(NamedTuple):
     prepare: tuple[SeatKernel, ...] = ()  # before both, unless the seat has terminated
 
 
-class Task(Settings):
-    """A task's settings, and the means to play it. Its fields are the keys of `[task]`."""
-
-    version: ClassVar[int]  # rises whenever a seed's results could change
-    kernels: ClassVar[TaskKernels]
-
-    max_steps: int
-
-    @abstractmethod
-    def space(self) -> Space: ...
-
-    @abstractmethod
-    def world(self) -> Any:
-        """Return the state that the kernels work on. `instep.kernel.handles` gives its form."""
-
-    def scene(self, world: Any) -> Scene | None:
-        """Describe `world` for drawing, if it can be drawn."""
-        return None
-
-    def fastest(self) -> float | None:
-        """Return the least mean length of an episode, if it is known exactly."""
-        return None
-
-
-class Learner(Settings):
+class Learner(AgentSettings):
     """A learner's parameters, and the means to seat it."""
 
     kernels: ClassVar[SeatKernels]
@@ -82,3 +60,36 @@ class Learner(Settings):
     @abstractmethod
     def restore(self, space: Space, arrays: dict[str, Array]) -> Any:
         """Undo `export`. The arrays come from a file: raise a `ValueError` if they do not fit."""
+
+
+class Task(TaskSettings):
+    """A compiled task's settings, and the means to play it."""
+
+    measure = "steps"
+    member = Learner
+    kernels: ClassVar[TaskKernels]
+
+    max_steps: int
+
+    @abstractmethod
+    def space(self) -> Space: ...
+
+    @abstractmethod
+    def world(self) -> Any:
+        """Return the state that the kernels work on. `instep.kernel.handles` gives its form."""
+
+    def scene(self, world: Any) -> Scene | None:
+        """Describe `world` for drawing, if it can be drawn."""
+        return None
+
+    @property
+    def seats(self) -> int:
+        return self.space().seats
+
+    def shape(self) -> Space:
+        """The ranges of an observation may change, but not its length."""
+        space = self.space()
+        return replace(space, observation=(0,) * len(space.observation))
+
+    def check(self, agent: Learner) -> None:
+        agent.check(self.space())

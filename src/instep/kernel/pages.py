@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from instep.kernel.records import Array
+from instep.core.arrays import Array
 
 _LARGEST_SPARE = 10 * 2**20
 _SPARES = 16  # of each size

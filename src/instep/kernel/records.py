@@ -3,10 +3,9 @@
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
 Record: TypeAlias = Any
-Array: TypeAlias = NDArray[Any]
+
 Flag = np.uint8  # Numba has no arrays of bool inside a record
 
 

@@ -11,11 +11,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from instep.core.arrays import Array
 from instep.core.errors import OutOfMemoryError
 from instep.kernel import pages
 from instep.kernel.compile import compiled, kernel, prefetch
 from instep.kernel.random import GOLDEN
-from instep.kernel.records import Array, Record, fields, record
+from instep.kernel.records import Record, fields, record
 
 BLANK = 0  # the row that new rows are copied from; in the index, it marks an empty slot
 MAX_ROWS = 2**31

@@ -6,8 +6,8 @@ action `b`. `legal` marks the actions that can be taken. Results go to `out`.
 
 import numpy as np
 
+from instep.core.arrays import Array
 from instep.kernel.compile import kernel
-from instep.kernel.records import Array
 
 Value = np.float32  # rows of half the size make exploring runs much faster
 

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from instep.core.arrays import Array
 from instep.kernel import table
-from instep.kernel.records import Array, Record
+from instep.kernel.records import Record
 from instep.learners import equations as eq
 from instep.learners.intention import SWITCHING, Memory, appraise
 

@@ -5,10 +5,11 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 from pydantic import Field
 
+from instep.core.arrays import Array
 from instep.core.errors import InstepError
 from instep.kernel import table
 from instep.kernel.contract import Learner
-from instep.kernel.records import Array, Flag, Record, fields, record
+from instep.kernel.records import Flag, Record, fields, record
 from instep.kernel.step import Space
 from instep.learners.equations import Value
 from instep.learners.explanation import Explanation, explain

@@ -6,8 +6,9 @@ and several partners. Partner k of a seat is the k-th of the other seats.
 
 import numpy as np
 
+from instep.core.arrays import Array
 from instep.kernel.compile import kernel
-from instep.kernel.records import Array, Record
+from instep.kernel.records import Record
 from instep.learners.equations import Value, product_sum
 
 

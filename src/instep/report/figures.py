@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
-from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from instep.experiments.analysis import FINAL_EPISODES, Analysis, Curve
@@ -26,14 +25,14 @@ def learning_curves(analysis: Analysis, teams: Sequence[str]) -> Figure:
     curves = _of(analysis.curves(), teams)
     lines = _draw_curves(axes, analysis, curves, 0, log=True)
     axes.set(xlabel="Episode", ylabel="Steps per episode")
-    widths = [len(label) + 8 for label in lines]  # in characters, of which about 100 fit
-    columns = len(lines) if sum(widths) <= 100 else max(1, 90 // max(widths))
-    figure.legend(lines.values(), list(lines), loc="outside upper center", ncols=columns)
+    legend_above(figure, lines)
 
     if span >= 3 * FINAL_EPISODES:
         _clear_inset(axes, curves, span)
         inset, first = axes.inset_axes(_INSET), span - FINAL_EPISODES
-        _draw_curves(inset, analysis, _of(analysis.curves(first, 40), teams), first, log=False)
+        _draw_curves(
+            inset, analysis, _of(analysis.curves(first=first, bins=40), teams), first, log=False
+        )
         inset.set_title(f"Last {FINAL_EPISODES} episodes", fontsize=8, pad=3)
         inset.xaxis.set_major_locator(MaxNLocator(2, integer=True))
         inset.tick_params(labelsize=7, length=2)
@@ -50,14 +49,9 @@ def _draw_curves(
     axes: Axes, analysis: Analysis, curves: Mapping[str, Curve], first: int, log: bool
 ) -> dict[str, Any]:
     """Draw from episode `first` on, and return the lines by their labels."""
-    lines, drawn = {}, []
-    for k, (team, (episodes, (value, low, high))) in enumerate(curves.items()):
-        colour, dash = COLOURS[k % len(COLOURS)], "-" if k % len(COLOURS) < 5 else "--"
-        marker = "o" if np.isfinite(value).sum() <= 10 else ""
-        [lines[team]] = axes.plot(episodes, value, dash, color=colour, marker=marker, markersize=3)
-        high = np.where(np.isfinite(value), np.minimum(high, _OFF_THE_CHART), np.nan)
-        axes.fill_between(episodes, low, high, color=colour, alpha=0.18, linewidth=0)
-        drawn += value[np.isfinite(value)].tolist()
+    lines = draw_bands(axes, curves)
+    values = np.concatenate([curve.estimate.value for curve in curves.values()])
+    drawn = values[np.isfinite(values)].tolist()
 
     phases = analysis.run.manifest.phases
     ends = [phase.episode for phase in phases[1:]] + [analysis.span]
@@ -66,11 +60,8 @@ def _draw_curves(
             stretch, level = [max(first, phase.episode), end], [phase.fastest] * 2
             [lines["Fastest possible "]] = axes.plot(stretch, level, ":", color="black", lw=1)
             drawn.append(phase.fastest)
-    if changes := _mark_changes(axes, analysis, first):
-        lines["The task changes "] = changes[0]
-
-    axes.set_xlim(first, analysis.span)
-    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
+    lines |= mark_changes(axes, analysis, first)
+    episode_axis(axes, first, analysis.span)
     low, high = min(drawn, default=1), max(drawn, default=10)
     if log or high > 4 * low:
         axes.set(yscale="log", ylim=(low / 1.25, high * 1.5))
@@ -80,10 +71,34 @@ def _draw_curves(
     return lines
 
 
-def _mark_changes(axes: Axes, analysis: Analysis, first: int = 0) -> list[Line2D]:
+def draw_bands(axes: Axes, curves: Mapping[str, Curve]) -> dict[str, Any]:
+    """Draw each team's curve with its interval, and return the lines by their labels."""
+    lines = {}
+    for k, (team, (episodes, (value, low, high))) in enumerate(curves.items()):
+        colour, dash = COLOURS[k % len(COLOURS)], "-" if k % len(COLOURS) < 5 else "--"
+        marker = "o" if np.isfinite(value).sum() <= 10 else ""
+        [lines[team]] = axes.plot(episodes, value, dash, color=colour, marker=marker, markersize=3)
+        high = np.where(np.isfinite(value), np.minimum(high, _OFF_THE_CHART), np.nan)
+        axes.fill_between(episodes, low, high, color=colour, alpha=0.18, linewidth=0)
+    return lines
+
+
+def mark_changes(axes: Axes, analysis: Analysis, first: int = 0) -> dict[str, Any]:
     changes = (phase.episode for phase in analysis.run.manifest.phases)
     shown = (episode for episode in changes if first < episode < analysis.span)
-    return [axes.axvline(episode, color=_GREY, lw=0.7, ls="-.") for episode in shown]
+    lines = [axes.axvline(episode, color=_GREY, lw=0.7, ls="-.") for episode in shown]
+    return {"The task changes ": lines[0]} if lines else {}  # the space sets it apart from any team
+
+
+def episode_axis(axes: Axes, first: int, last: int, ticks: int = 6) -> None:
+    axes.set_xlim(first, last)
+    axes.xaxis.set_major_locator(MaxNLocator(ticks, integer=True, steps=[1, 2, 5, 10]))
+
+
+def legend_above(figure: Figure, entries: Mapping[str, Any]) -> None:
+    widths = [len(label) + 8 for label in entries]  # in characters, of which about 100 fit
+    columns = len(entries) if sum(widths) <= 100 else max(1, 90 // max(widths))
+    figure.legend(entries.values(), list(entries), loc="outside upper center", ncols=columns)
 
 
 def _clear_inset(axes: Axes, curves: Mapping[str, Curve], span: int) -> None:
@@ -114,11 +129,11 @@ def level_use(analysis: Analysis, team: str) -> Figure:
                 ]
                 y = np.pad(rows.select("0", "1", "2").to_numpy().T, ((0, 0), (1, 1)), "edge")
                 areas = axes.stackplot(x, y, colors=_LEVEL_COLOURS, linewidth=0)
-            _mark_changes(axes, analysis)
+            mark_changes(axes, analysis)
         left.set_ylabel(f"Steps of seat {seat}")
-    grid[0, 0].set(title="Mean over trials", xlim=(0, analysis.span), ylim=(0, 1))
+    grid[0, 0].set(title="Mean over trials", ylim=(0, 1))
     grid[0, 0].yaxis.set_major_formatter(PercentFormatter(1))
-    grid[0, 0].xaxis.set_major_locator(MaxNLocator(4, integer=True, steps=[1, 2, 5, 10]))
+    episode_axis(grid[0, 0], 0, analysis.span, ticks=4)
     grid[0, 1].set_title("Trial 0")
     for axes in grid[-1]:
         axes.set_xlabel("Episode")

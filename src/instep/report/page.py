@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from instep.core.exhibit import Diagram
 from instep.core.scene import Film
 from instep.report.text import Table
 
@@ -57,6 +58,11 @@ class Player:
 
 
 @dataclass(frozen=True)
+class Diagrams:
+    diagrams: Sequence[Diagram]
+
+
+@dataclass(frozen=True)
 class Code:
     text: str
 
@@ -67,7 +73,7 @@ class Folded:
     content: Table | Code
 
 
-Block: TypeAlias = str | Heading | Table | Picture | Player | Code | Folded
+Block: TypeAlias = str | Heading | Table | Picture | Player | Diagrams | Code | Folded
 
 
 def document(title: str, blocks: Sequence[Block]) -> str:

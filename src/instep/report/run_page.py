@@ -1,13 +1,19 @@
 """The report of one run."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from instep.core.files import write_text
 from instep.experiments.analysis import Analysis
-from instep.report import figures, tables
+from instep.report import exhibits, figures, society_figures, tables
 from instep.report.page import Block, Code, Folded, Heading, Picture, Player, document, file_name
+from instep.report.style import Figure
 
 TEAMS_IN_A_FIGURE = 10
+SCORES = (
+    "The mean, highest and lowest score of a round. Each is an interquartile mean over trials, "
+    "with its 95% bootstrap interval."
+)
 CURVES = (
     "Interquartile mean over trials, with its 95% bootstrap interval. A curve ends where more than "
     "a quarter of the team's trials have stopped."
@@ -23,8 +29,16 @@ def write_report(analysis: Analysis, folder: Path) -> Path:
 
     blocks.append(Heading("Learning curves"))
     for k, first in enumerate(range(0, len(run.teams), TEAMS_IN_A_FIGURE)):
-        figure = figures.learning_curves(analysis, run.teams[first : first + TEAMS_IN_A_FIGURE])
-        blocks.append(Picture.of(figure, store / (f"curves-{k + 1}" if k else "curves"), CURVES))
+        figure = curves(analysis, run.teams[first : first + TEAMS_IN_A_FIGURE])
+        caption = CURVES if run.manifest.measure == "steps" else SCORES
+        blocks.append(Picture.of(figure, store / (f"curves-{k + 1}" if k else "curves"), caption))
+
+    for team, reel in run.reels.items():
+        if reel.exhibit:
+            blocks += [
+                Heading(f"Team {team}"),
+                *society(analysis, team, store, file_name(team, run.teams)),
+            ]
 
     if analysis.level_use:
         blocks.append(Heading("Use of levels"))
@@ -40,6 +54,28 @@ def write_report(analysis: Analysis, folder: Path) -> Path:
 
     write_text(page := folder / "report.html", document(folder.resolve().name, blocks))
     return page
+
+
+def curves(analysis: Analysis, teams: Sequence[str]) -> Figure:
+    by_steps = analysis.run.manifest.measure == "steps"
+    return (figures.learning_curves if by_steps else society_figures.score_curves)(analysis, teams)
+
+
+def society(analysis: Analysis, team: str, store: Path, tag: str) -> list[Block]:
+    """A team of talking agents: its use of frames, its links, its frames and a conversation."""
+    blocks: list[Block] = []
+    if team in analysis.frame_use:
+        caption = "How often each frame is chosen, in either role: the mean over trials."
+        blocks.append(
+            Picture.of(society_figures.frame_use(analysis, team), store / f"frames-{tag}", caption)
+        )
+    if exhibit := analysis.run.reels[team].exhibit:
+        caption = "The links at the end of trial 0. A solid arrow is one that a promise holds."
+        blocks.append(
+            Picture.of(society_figures.link_graph(exhibit.graph), store / f"links-{tag}", caption)
+        )
+        blocks += [*exhibits.frames(exhibit), *exhibits.conversation(exhibit)]
+    return blocks
 
 
 def _overview(analysis: Analysis) -> str:

@@ -1,6 +1,7 @@
 """Tables as text, worded once for the terminal, the page and the notebook."""
 
 import math
+from collections.abc import Iterable
 from typing import Any
 
 from instep.experiments.analysis import FINAL_EPISODES, Analysis
@@ -15,39 +16,47 @@ def number(value: float, digits: int = 3) -> str:
     return f"{value:,.{max(0, digits - whole)}f}"
 
 
-def interval(row: dict[str, Any], name: str, digits: int = 3) -> str:
+def interval(row: dict[str, Any], name: str) -> str:
     """Write the columns `name`, `name_low` and `name_high` as "value [low, high]"."""
-    value, low, high = row[name], row[f"{name}_low"], row[f"{name}_high"]
-    if value is None:
-        return "-"
-    bounds = "" if low is None else f" [{number(low, digits)}, {number(high, digits)}]"
-    return number(value, digits) + bounds
+    return estimate([row[name], row[f"{name}_low"], row[f"{name}_high"]])
+
+
+def estimate(given: Iterable[float | None]) -> str:
+    value, low, high = (None if x is None or math.isnan(x) else number(x) for x in given)
+    return "-" if value is None else value if low is None else f"{value} [{low}, {high}]"
+
+
+_COLUMNS = {
+    "steps": ["steps", "final_steps", "final_reward", "cut_off", "beats"],
+    "reward": ["reward", "final_reward", "steps", "beats"],
+}
+_BETTER = {"steps": "takes fewer steps", "reward": "earns more reward"}
 
 
 def summary(analysis: Analysis) -> Table:
-    header = ["Team", "Steps", "Final steps", "Final reward", "Cut off", "Beats the best other"]
+    measure, trials = analysis.run.manifest.measure, analysis.run.manifest.experiment.trials
+    columns = _COLUMNS[measure] + ["diverged"] * bool(analysis.summary["diverged"].sum())
+    titles = [name.replace("_", " ").capitalize() for name in columns]
+    titles[columns.index("beats")] = "Beats the best other"
     rows = [
-        [
-            row["team"],
-            interval(row, "steps"),
-            interval(row, "final_steps"),
-            interval(row, "final_reward"),
-            _share(row["cut_off"]),
-            interval(row, "beats"),
-            str(row["diverged"]),
-        ]
+        [row["team"], *(_cell(row, name) for name in columns)]
         for row in analysis.summary.iter_rows(named=True)
     ]
-    if analysis.summary["diverged"].sum():
-        header.append("Diverged")
-    trials = analysis.run.manifest.experiment.trials
-    note = (
+    notes = [
         f"Interquartile means over {trials:,} trial{'s' * (trials > 1)}, with 95% bootstrap "
-        f"intervals. Steps: per finished episode. Final: the last {FINAL_EPISODES} episodes, or "
-        "the last tenth if fewer. Cut off: episodes that hit the step limit. Beats: the chance "
-        "that a trial takes fewer steps. A trial that diverged or finished no episode counts as ∞."
-    )
-    return Table(header, [row[: len(header)] for row in rows], note)
+        f"intervals, per finished episode. Final: the last {FINAL_EPISODES} episodes, or the last "
+        "tenth if fewer.",
+        "Cut off: episodes that hit the step limit." * ("cut_off" in columns),
+        f"Beats: the chance that a trial {_BETTER[measure]}.",
+        "A trial that diverged or finished no episode counts as ∞." * (measure == "steps"),
+    ]
+    return Table(["Team", *titles], rows, " ".join(filter(None, notes)))
+
+
+def _cell(row: dict[str, Any], name: str) -> str:
+    if name == "cut_off":
+        return _share(row[name])
+    return str(row[name]) if name == "diverged" else interval(row, name)
 
 
 def comparisons(analysis: Analysis) -> Table:
@@ -57,7 +66,8 @@ def comparisons(analysis: Analysis) -> Table:
         for row in analysis.comparisons.iter_rows(named=True)
     }
     rows = [[team, *(cells.get((team, rival), "") for rival in teams)] for team in teams]
-    note = "The chance that a trial of the row's team takes fewer steps than one of the column's."
+    better = _BETTER[analysis.run.manifest.measure]
+    note = f"The chance that a trial of the row's team {better} than one of the column's."
     return Table(["Team", *teams], rows, note)
 
 

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-from instep.experiments.analysis import Analysis
 from instep.experiments.statistics import Estimate
 
 Verdict: TypeAlias = Literal["supported", "not supported", "inconclusive"]
@@ -15,10 +14,11 @@ class Claim:
     key: str
     statement: str
     metric: str
-    measure: Callable[[Analysis], Estimate]
+    measure: Callable[..., Estimate]  # of an arm's analysis, and then of those in `beside`
     side: Literal["below", "above"]  # where the claim puts the metric
     threshold: float
     arms: tuple[str, ...]  # where it is measured
+    beside: tuple[str, ...] = ()
 
     def verdict(self, estimate: Estimate) -> Verdict:
         """Decide only when the whole interval lies on one side of the threshold."""

@@ -12,6 +12,8 @@ from instep.core.errors import InstepError, located
 from instep.core.files import read_json, require_empty, write_text
 from instep.core.settings import Settings
 from instep.experiments.analysis import Analysis
+from instep.report import tables
+from instep.report.page import Block, Heading
 from instep.report.text import Table
 from instep.studies.claims import Claim, Verdict
 
@@ -22,6 +24,7 @@ class Study(ABC):
     """The analysis of a study's finished arms."""
 
     claims: ClassVar[tuple[Claim, ...]]
+    titles: ClassVar[dict[str, str]]  # of the arms
 
     def __init__(self, arms: Mapping[str, Analysis]) -> None:
         self.arms = arms
@@ -42,12 +45,31 @@ class Study(ABC):
     @abstractmethod
     def write_report(self, folder: Path) -> Path: ...
 
+    def evidence(self, note: str) -> list[Block]:
+        blocks: list[Block] = [
+            Heading("The evidence for each claim"),
+            f"Metrics and thresholds are fixed in the study's code. {note} Intervals are from a "
+            "bootstrap over trials, with no correction for their number.",
+        ]
+        for claim in self.claims:
+            rows = [
+                [self.titles[row["arm"]], tables.interval(row, "value"), row["verdict"]]
+                for row in self.verdicts.filter(claim=claim.key).iter_rows(named=True)
+            ]
+            blocks += [
+                Heading(claim.statement, 3),
+                f"{claim.metric}. The claim puts it {claim.side} {claim.threshold:g}.",
+                Table(["Arm", "Metric [95% interval]", "Verdict"], rows),
+            ]
+        return blocks
+
     @cached_property
     def verdicts(self) -> pl.DataFrame:
         """One row for each claim in each arm."""
         rows = []
         for claim in self.claims:
-            estimates = {arm: claim.measure(self.arms[arm]) for arm in claim.arms}
+            beside = [self.arms[arm] for arm in claim.beside]
+            estimates = {arm: claim.measure(self.arms[arm], *beside) for arm in claim.arms}
             verdicts = {arm: claim.verdict(estimate) for arm, estimate in estimates.items()}
             rows += [
                 {"claim": claim.key, "statement": claim.statement, "arm": arm}

@@ -5,8 +5,9 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 import polars as pl
 
+from instep.core.arrays import Array
 from instep.experiments.analysis import Analysis, levels
-from instep.experiments.statistics import Array, Estimate, bootstrap, iqm, iqm_estimate
+from instep.experiments.statistics import Estimate, bootstrap, iqm, iqm_estimate
 from instep.studies.claims import Claim
 from instep.studies.intention.arms import ARMS, BOUNDED, REVERSAL
 

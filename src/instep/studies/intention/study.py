@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from instep.core.files import write_text
 from instep.report import figures, tables
@@ -33,6 +33,7 @@ above are not an independent test of that ordering."""
 
 class IntentionStudy(Study):
     claims = CLAIMS
+    titles: ClassVar = {name: arm.title for name, arm in ARMS.items()}
 
     @classmethod
     def experiments(cls, trials: int | None = None) -> dict[str, dict[str, Any]]:
@@ -71,7 +72,7 @@ class IntentionStudy(Study):
             blocks.append(self._ranking(names, store / f"sim{simulation}-pairs"))
         for name in ARMS:
             blocks += self._arm(name, store)
-        blocks += self._evidence()
+        blocks += self.evidence("Each uses interquartile means over trials.")
         write_text(
             page := folder / "report.html", document("Levels of intention estimation", blocks)
         )
@@ -94,24 +95,6 @@ class IntentionStudy(Study):
                 ["sim1-cold", "sim1-printed", "sim2-cold", "sim2-printed"], store / "readings"
             ),
         ]
-
-    def _evidence(self) -> list[Block]:
-        blocks: list[Block] = [
-            Heading("The evidence for each claim"),
-            "Metrics and thresholds are fixed in the study's code. Each uses interquartile means "
-            "over trials. Intervals are from a bootstrap, with no correction for their number.",
-        ]
-        for claim in self.claims:
-            rows = [
-                [ARMS[row["arm"]].title, tables.interval(row, "value"), row["verdict"]]
-                for row in self.verdicts.filter(claim=claim.key).iter_rows(named=True)
-            ]
-            blocks += [
-                Heading(claim.statement, 3),
-                f"{claim.metric}. The claim puts it {claim.side} {claim.threshold:g}.",
-                Table(["Arm", "Metric [95% interval]", "Verdict"], rows),
-            ]
-        return blocks
 
     def _ranking(self, names: list[str], stem: Path) -> Picture:
         summaries = {

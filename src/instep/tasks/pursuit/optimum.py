@@ -9,7 +9,7 @@ from itertools import product
 
 import numpy as np
 
-from instep.kernel.records import Array
+from instep.core.arrays import Array
 from instep.tasks.pursuit.torus import DIRECTIONS, SIDES
 
 MAX_STARTS = 2_000_000  # arrangements to enumerate for the mean over random starts

@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from instep.core.arrays import Array
 from instep.kernel.compile import kernel
 from instep.kernel.contract import TaskKernels
 from instep.kernel.random import below, uniform
-from instep.kernel.records import Array, Record
+from instep.kernel.records import Record
 from instep.tasks.pursuit.torus import DIRECTIONS, SIDES, Torus
 
 HABITS = (*DIRECTIONS, "random", "flee")

@@ -6,9 +6,10 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
+from instep.core.arrays import Array
 from instep.core.scene import Piece, Scene
 from instep.kernel.contract import MAX_STEPS, Task
-from instep.kernel.records import Array, fields, record
+from instep.kernel.records import fields, record
 from instep.kernel.step import Space
 from instep.tasks.pursuit import optimum
 from instep.tasks.pursuit.rules import HABITS, KERNELS, STAY, World, formations

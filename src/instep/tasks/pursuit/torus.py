@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from instep.kernel.records import Array
+from instep.core.arrays import Array
 
 DIRECTIONS = {"up": (0, -1), "down": (0, 1), "left": (-1, 0), "right": (1, 0), "stay": (0, 0)}
 SIDES = 4  # the cells next to a piece lie in the first four directions

@@ -1,0 +1,57 @@
+"""A trial of a society, round by round."""
+
+from collections.abc import Iterator
+from typing import TypeAlias
+
+import numpy as np
+
+from instep.core.arrays import Array
+from instep.core.seeds import streams
+from instep.core.society import Member, Round, Society
+from instep.core.trial import Outcome, Setup
+
+SocialSetup: TypeAlias = Setup[Society, Member]
+
+
+def play(setup: SocialSetup, number: int) -> Outcome:
+    assert setup.episodes is not None
+    task, episodes = setup.tasks[0], setup.episodes
+    arrivals = {0: dict(enumerate(setup.agents)), **setup.newcomers}
+    count = 1 + sum(map(len, arrivals.values()))
+    stream = iter(streams(count, setup.seed, number))
+    community = task.community(next(stream), watched=number == 0)
+
+    columns: dict[str, Array] = {}
+    for episode in range(episodes):
+        if episode in setup.tasks:
+            community = setup.tasks[episode].community(0, False, running=community)
+        for seat, member in arrivals.get(episode, {}).items():
+            community.seat(seat, member, next(stream))
+        for name, value in _cells(community.round()):
+            if name not in columns:
+                columns[name] = np.empty((episodes, *value.shape), value.dtype)
+            columns[name][episode] = value
+    return Outcome(_flattened(columns), None, [], [], community.exhibit())
+
+
+def _cells(played: Round) -> Iterator[tuple[str, Array | np.uint32]]:
+    yield "steps", np.uint32(played.steps)
+    yield "reward", played.rewards
+    yield from ((name, np.uint32(count)) for name, count in played.counts.items())
+    yield from played.by_seat.items()
+
+
+def _flattened(columns: dict[str, Array]) -> dict[str, Array]:
+    rewards = columns["reward"]
+    seated = np.isfinite(rewards).sum(axis=1)
+    flat = {
+        "steps": columns["steps"],
+        "reward": np.nansum(rewards, axis=1) / np.maximum(seated, 1),
+        "truncated": np.zeros(len(rewards), np.bool_),
+    }
+    for name, values in columns.items():
+        if values.ndim == 1:
+            flat[name] = values
+        else:
+            flat |= {f"{name}_{seat}": column.copy() for seat, column in enumerate(values.T)}
+    return flat

@@ -1,0 +1,1 @@
+"""The study of interaction frames, in our reconstruction of the linkage scenario."""

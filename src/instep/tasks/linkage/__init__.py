@@ -1,0 +1,1 @@
+"""Linkage: the owners of web sites bargain over links. Our reconstruction of the poster's."""

@@ -1,0 +1,26 @@
+"""The settings of linkage."""
+
+from pydantic import Field
+
+from instep.core.society import Community, Society
+from instep.tasks.linkage.market import Market
+from instep.tasks.linkage.owner import Seat
+
+
+class Linkage(Society):
+    """Site owners bargain over links. An episode is one round, and its steps are its messages."""
+
+    version = 1
+    member = Seat
+
+    sites: int = Field(10, ge=2, le=500, description="Sites, each with a seat for its owner")
+    term: int = Field(20, ge=1, le=10**6, description="Rounds for which a promised rating stands")
+
+    @property
+    def seats(self) -> int:
+        return self.sites
+
+    def community(self, stream: int, watched: bool, running: Community | None = None) -> Market:
+        market = running if isinstance(running, Market) else Market(self.sites, stream, watched)
+        market.term = self.term
+        return market
