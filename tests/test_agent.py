@@ -37,7 +37,7 @@ def test_alone_it_does_what_it_does_in_the_engine(name):
 
 
 def test_it_learns_to_answer_a_partner_and_shows_why():
-    agent = Agent("level1", actions=3, initial_q=2)
+    agent = Agent("level1", actions=3, initial_q=2, seed=0)
     for _ in range(200):  # the partner always plays rock, 0, which paper, 1, beats
         action = agent.act("start")
         agent.learn("start", [0, 1, -1][action], 0, terminated=True)
@@ -79,6 +79,29 @@ def test_equal_observations_are_one_state_however_they_are_held():
         assert agent.explain(observation).seen
     for observation in buffer, (2, 1), "12", ((1, 2),):
         assert not agent.explain(observation).seen
+
+
+@pytest.mark.parametrize(
+    "legal", [[1], {1}, iter([1]), np.array([1]), [False, True], np.array([0, 1], np.int8)]
+)
+def test_legal_actions_come_as_a_list_or_a_mask(legal):
+    assert Agent("level0", actions=2).explain(0, legal).policy.tolist() == [0, 1]
+
+
+def test_agents_without_a_seed_do_not_move_in_step():
+    first, second = (
+        [agent.act(0) for _ in range(60)] for agent in (Agent("level0", actions=5) for _ in "ab")
+    )
+    assert first != second
+
+
+def test_saving_overwrites_only_an_earlier_archive():
+    agent = Agent("level0", actions=2)
+    agent.save("a.npz")
+    agent.save("a.npz")
+    Path("notes").write_text("mine")
+    with pytest.raises(InstepError, match="holds something else"):
+        agent.save("notes")
 
 
 def test_its_table_grows():
@@ -140,8 +163,13 @@ def test_a_truncated_file_is_refused(length):
         (lambda agent: agent.learn(float("nan"), 0, 0), "cannot hold nan"),
         (lambda agent: agent.act(object()), "cannot hold <object"),
         (lambda agent: agent.act(1, legal=[]), "`legal` is empty"),
-        (lambda agent: agent.act(1, legal=[True, False, True]), "numbers 0 to 2, not True"),
-        (lambda agent: agent.act(1, legal=np.array([1, 0, 1])), "not a mask"),
+        (lambda agent: agent.act(1, legal=[True, False]), "numbers 0 to 2, not True"),
+        (lambda agent: agent.act(1, legal=np.nonzero([1, 1, 0])), "whole numbers 0 to 2"),
+        (lambda agent: agent.learn(1, 0, 1.0), "whole numbers 0 to 2, not 1.0"),
+        (lambda agent: agent.learn(1, 0, None), "not None"),
+        (lambda agent: agent.learn(1, np.ones(1), 0), "a reward must be a number"),
+        (lambda agent: agent.learn(1, 0, 0, {"a": False}), "true or false"),
+        (lambda agent: agent.act(1, legal=np.array([1, 0, 1])), "a mask of bools"),
         (lambda _: Agent("level1", actions=0), "actions: should be greater"),
         (lambda _: Agent("level1", actions=3, rh=1), "Did you mean 'rho'"),
         (lambda _: Agent("level1", actions=10, partners=9), "at most 20,000"),

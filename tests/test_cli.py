@@ -34,7 +34,7 @@ def test_from_init_to_a_report_and_a_replay():
     assert [line.split()[0] for line in table.splitlines()[2:5]] == ["plain", "mixed", "switching"]
 
     Path("runs/experiment/report.html").unlink()
-    assert command("report", "runs/experiment").stdout == table
+    assert command("report", "runs/experiment", PYTHONIOENCODING="ascii").stdout == table
     assert Path("runs/experiment/report.html").exists()
     printed = json.loads(command("report", "runs/experiment", "--json").stdout)
     assert printed["summary"] == instep.load("runs/experiment").summary().to_dicts()

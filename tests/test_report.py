@@ -33,6 +33,11 @@ def test_the_plot_shows_each_team_the_optimum_and_the_last_episodes():
     assert axes.child_axes[0].get_xlim() == (400, 600)
 
 
+def test_under_a_budget_of_steps_no_inset_shows_one_team_alone():
+    results = run(experiment(episodes=None, steps=50_000, teams={"a": PAIR, "b": ["level0"] * 2}))
+    assert not results.plot(results.summary()["team"]).axes[0].child_axes
+
+
 def test_level_shares_are_those_of_the_rows():
     results = run(experiment(episodes=100, teams={"a": PAIR}))
     shares = results._analysis.level_use["a"]
@@ -68,6 +73,7 @@ def test_under_a_budget_a_late_episode_is_filmed_however_long_episodes_are():
     assert [film["episode"] for film in reels(results.replay("pair").html)] == [0, 48]
 
 
+@pytest.mark.filterwarnings("ignore:Glyph")
 def test_a_teams_name_stays_text():
     names = ["</script><img src=x>", "../../up", "$\\oops$", "_[bold]x", "A b", "a/B", "隊"]
     results = run(experiment(teams=dict.fromkeys(names, PAIR)), "deep/out", report=True)
@@ -106,11 +112,14 @@ def test_a_report_or_replay_overwrites_nothing_of_the_users():
     with pytest.raises(instep.InstepError, match="already exists"):
         results.replay("pair").save("report.html")
     assert Path("report.html").read_text() == "mine"
+    with pytest.raises(instep.InstepError, match="a web page"):
+        results.replay("pair").save("replay.gif")
+    assert results.report("again") == results.report("again")
 
 
 @pytest.mark.parametrize(
     ("value", "text"),
-    [(5, "5.00"), (61.24, "61.2"), (-299.96, "-300"), (30000, "30,000"), (np.inf, "∞")],
+    [(5, "5.00"), (61.24, "61.2"), (-299.96, "-300"), (30000, "30,000"), (np.inf, "inf")],
 )
 def test_numbers(value, text):
     assert number(value) == text

@@ -180,7 +180,13 @@ def test_two_runs_cannot_share_a_folder():
         run(experiment(), "out")
 
 
-@pytest.mark.parametrize("name", ["a[1]*?", "~", "trial=3", "é ü"])
+def test_a_tilde_is_the_home_folder(monkeypatch):
+    monkeypatch.setenv("HOME", str(Path("home").absolute()))
+    run(experiment(), "~/out")
+    assert instep.load("~/out").folder == Path("home/out").absolute()
+
+
+@pytest.mark.parametrize("name", ["a[1]*?", "a~", "trial=3", "é ü"])
 def test_a_folders_name_is_only_a_name(name):
     assert_frame_equal(run(experiment(), name).episodes, run(experiment()).episodes)
     assert Path(name, "episodes.parquet").exists()

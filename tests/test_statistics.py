@@ -93,9 +93,9 @@ def test_the_summary_by_hand():
             "a": [
                 [5, 5],
                 [9, 1],
-                [10, 4, 2, "budget"],
+                [12, 4, 2, "budget"],
                 [1, 1, "diverged"],
-            ],  # 5, 5, 8 and the worst
+            ],  # 5, 5, 6, worst
         }
     )
     columns = (
@@ -109,9 +109,13 @@ def test_the_summary_by_hand():
         "beats",
     )
     assert analysis.summary.select(columns).rows() == [
-        ("b", 6, 5, -5, 2 / 8, 0, "a", (4 + 3 + 2 + 1) / 16),
-        ("a", 6.5, 4.5, -4.5, 0, 1, "b", 6 / 16),
+        ("b", 6, 5, -5, 2 / 8, 0, "a", (4 + 3 + 1 + 1) / 16),
+        ("a", 5.5, 4.5, -4.5, 0, 1, "b", 7 / 16),
     ]
+
+
+def test_a_trial_that_locks_up_shows_in_the_share_cut_off_however_few_its_episodes():
+    assert analysed({"a": [[1] * 198, [99, 99]]}).summary["cut_off"][0] == 0.5
 
 
 @pytest.mark.parametrize(("episodes", "final"), [(3000, 200), (500, 50), (11, 2)])

@@ -46,6 +46,11 @@ def test_every_pair_runs_in_every_arm(study):
     assert study.arms["sim2-blind"].experiment["warmups"]["plain"]["changes"] == []
 
 
+def test_too_few_trials_give_no_verdict(study):
+    assert set(study.verdicts()["verdict"]) == {OPEN}
+    assert "takes 10 trials" in " ".join(str(study).split())
+
+
 def test_the_metrics_are_what_the_rows_give(study):
     rows = study.arms["sim2-cold"].episodes
 
@@ -94,7 +99,9 @@ def test_the_folder_opens_again_with_its_page_and_figures(study):
 
 
 def test_a_folder_with_something_else_is_refused(study):
-    with pytest.raises(instep.InstepError, match="trials is 4 there and 5 here"):
+    with pytest.raises(
+        instep.InstepError, match=rf"{study.folder.name} holds .* 4 there and 5 here"
+    ):
         instep.reproduce("intention", study.folder, trials=5)
     Path("notes.txt").touch()
     with pytest.raises(instep.InstepError, match="holds something else"):

@@ -16,7 +16,7 @@ from instep.core.registry import STUDIES
 from instep.experiments.analysis import Analysis
 from instep.experiments.store import Run, RunFolder
 from instep.report import exhibits, tables
-from instep.report.page import Block, Player, document, file_name, fragment
+from instep.report.page import Block, Player, document, file_name, fragment, is_ours
 from instep.report.text import Table
 from instep.studies.study import Study, study_in
 
@@ -32,9 +32,11 @@ class Replay:
     home: Path  # where it is saved by default
 
     def save(self, path: str | PathLike[str] | None = None) -> Path:
-        """Write the page, and return its path. Only its own `home` is ever overwritten."""
-        target = self.home if path is None else Path(path)
-        if target.exists() and target != self.home:
+        """Write the page, and return its path. Only an earlier page is overwritten."""
+        target = self.home if path is None else Path(path).expanduser()
+        if target.suffix.lower() not in (".html", ".htm"):
+            raise InstepError(f"{target}: a replay is a web page. End its name with .html.")
+        if target.exists() and not is_ours(target):
             raise InstepError(f"{target} already exists. Choose another name.")
         write_text(target, self.html)
         return target
@@ -85,7 +87,9 @@ class Results:
         """Return the learning curves of `teams`, or of all, as a Matplotlib figure."""
         from instep.report.run_page import curves
 
-        chosen = [teams] if isinstance(teams, str) else teams or self._run.teams
+        chosen = self._run.teams if teams is None else [teams] if isinstance(teams, str) else teams
+        if not len(chosen):
+            raise InstepError("name at least one team to plot.")
         return curves(self._analysis, list(map(self._team, chosen)))
 
     def plot_levels(self, team: str) -> "Figure":
@@ -110,10 +114,10 @@ class Results:
         """Write `report.html` and `figures/` into the run's folder, or into a new one."""
         from instep.report.run_page import write_report
 
-        target = self.folder if folder is None else Path(folder)
+        target = self.folder if folder is None else Path(folder).expanduser()
         if target is None:
             raise InstepError("this run has no folder. Name one for the report.")
-        if target != self.folder:
+        if target != self.folder and not is_ours(target / "report.html"):
             require_empty(target)
         return write_report(self._analysis, target)
 
@@ -167,7 +171,7 @@ class StudyResults:
 
 def load(folder: str | PathLike[str]) -> Results | StudyResults:
     """Open the folder of a finished run or study."""
-    path = Path(folder)
+    path = Path(folder).expanduser()
     if name := study_in(path):
         return StudyResults(name, path)
     return Results(RunFolder.open(path).read(), path)

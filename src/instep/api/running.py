@@ -61,7 +61,7 @@ def run(
             return Results(
                 machine.run(planned, MemoryStore(planned.manifest, budget), budget, show)
             )
-        folder = RunFolder(Path(out), planned.manifest)
+        folder = RunFolder(Path(out).expanduser(), planned.manifest)
         with folder.writing():
             results = Results(machine.run(planned, folder, budget, show), folder.path)
             if report:
@@ -81,12 +81,12 @@ def reproduce(
     """Run a bundled study into the folder `out` (`runs/<study>`), and write its report."""
     machine = _Machine.parse({"workers": workers, "batch": BATCH, "memory": memory})
     experiments, study = STUDIES.load(study, "study").experiments(trials), study.lower()
-    path, budget = Path("runs", study) if out is None else Path(out), machine.budget()
+    path, budget = Path("runs", study) if out is None else Path(out).expanduser(), machine.budget()
     plans = {arm: plan(experiment) for arm, experiment in experiments.items()}
     folders = {arm: RunFolder(path / arm, planned.manifest) for arm, planned in plans.items()}
     check_folder(path, study)
     for folder in folders.values():
-        folder.check()
+        folder.check(whole=path)
 
     total, before = sum(planned.trials for planned in plans.values()), 0
     with locked(path), progress_bar(total, progress) as show:

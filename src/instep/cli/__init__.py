@@ -1,5 +1,6 @@
 """The command line: argument parsing and printing only."""
 
+import io
 import sys
 
 from instep.cli.commands import app
@@ -8,6 +9,8 @@ from instep.core.errors import InstepError
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # its encoding may lack a letter of a name
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="instep")
     except InstepError as error:

@@ -33,7 +33,7 @@ def write_text(path: Path, text: str) -> None:
 def read_text(path: str | PathLike[str], max_length: int) -> str:
     """Read a file that a user wrote."""
     try:
-        with Path(path).open(encoding="utf-8-sig") as file:
+        with Path(path).expanduser().open(encoding="utf-8-sig") as file:
             text = file.read(max_length + 1)
     except FileNotFoundError:
         raise InstepError("no such file.") from None

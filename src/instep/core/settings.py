@@ -75,7 +75,8 @@ def _as_meant(key: str, value: Any, kind: Any) -> Any:
 
 
 def _describe(error: ErrorDetails, where: str) -> str:
-    path = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in error["loc"])
+    place = error["loc"][:-2] if error["loc"][-1:] == ("[key]",) else error["loc"]
+    path = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in place)
     if error["type"] == "value_error":
         problem = str(error["ctx"]["error"])
     elif error["type"] == "missing":

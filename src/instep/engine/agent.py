@@ -1,10 +1,9 @@
 """A learner in the user's own loop, running the very kernels that the engine runs."""
 
 import json
-import math
-import operator
+import secrets
 import zipfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -27,6 +26,7 @@ from instep.kernel.step import Space, new_step
 
 FORMAT = 1
 MAX_REWARD = 1e30  # values are 32-bit floats
+_NUMBERS = (float, int, np.floating, np.integer, np.bool_)
 
 
 class _Seat(Settings):
@@ -49,12 +49,19 @@ class Agent:
 
     `name` and `parameters` are as in an experiment file. The agent and each of its `partners`
     choose among the actions 0 to `actions` - 1. An observation is any value made of numbers and
-    text, and equal observations are one state.
+    text, and equal observations are one state. Give each agent its own `seed` to repeat a run.
     """
 
     def __init__(
-        self, name: str, *, actions: int, partners: int = 1, seed: int = 0, **parameters: Any
+        self,
+        name: str,
+        *,
+        actions: int,
+        partners: int = 1,
+        seed: int | None = None,
+        **parameters: Any,
     ) -> None:
+        seed = secrets.randbits(63) if seed is None else seed
         self._seat = _Seat.parse(
             {"name": name, "actions": actions, "partners": partners, "seed": seed}
         )
@@ -93,9 +100,11 @@ class Agent:
         """
         if self._pending is None:
             raise InstepError("there is no action to learn from. Call `act` before each `learn`.")
-        if not math.fabs(reward) <= MAX_REWARD:
-            raise InstepError(f"a reward must be a number within ±{MAX_REWARD:g}, not {reward}.")
-        others: Any = partner_actions if hasattr(partner_actions, "__len__") else (partner_actions,)
+        if not isinstance(reward, _NUMBERS) or not abs(reward) <= MAX_REWARD:
+            raise InstepError(f"a reward must be a number within ±{MAX_REWARD:g}, not {reward!r}.")
+        if not isinstance(terminated, _NUMBERS):
+            raise InstepError(f"`terminated` must be true or false, not {terminated!r}.")
+        others = [partner_actions] if type(partner_actions) is int else _listed(partner_actions)
         if len(others) != self._seat.partners:
             raise InstepError(f"give one action for each of the {self._seat.partners} partners.")
         for seat, action in enumerate(others, 1):
@@ -114,21 +123,22 @@ class Agent:
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the agent to an `.npz` file, from which `load` continues exactly."""
-        with replacing(Path(path)) as draft, draft.open("wb") as file:
+        target = Path(path).expanduser()
+        if target.exists() and target.stat().st_size and not zipfile.is_zipfile(target):
+            raise InstepError(f"{target} holds something else. Choose another name.")
+        with replacing(target) as draft, draft.open("wb") as file:
             np.savez(file, allow_pickle=False, **self.__getstate__())
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
         agent = cls.__new__(cls)
-        with located(path), Path(path).open("rb") as file:
+        with located(path), Path(path).expanduser().open("rb") as file:
             try:
                 agent.__setstate__(dict(np.load(file, allow_pickle=False)))
             except InstepError:
                 raise
-            except (ValueError, TypeError, KeyError, EOFError, zipfile.BadZipFile) as error:
-                raise InstepError(
-                    f"this is not a saved agent, or it is damaged ({error})."
-                ) from None
+            except (ValueError, TypeError, KeyError, EOFError, zipfile.BadZipFile):
+                raise InstepError("this is not a saved agent, or it is damaged.") from None
         return agent
 
     def __getstate__(self) -> dict[str, Array]:
@@ -175,23 +185,28 @@ class Agent:
         self._observation[0] = self._states.number(observation)
 
     def _allow(self, legal: Iterable[int] | None) -> None:
-        allowed: Any = slice(None) if legal is None else list(map(self._checked, legal))
+        count = self._seat.actions
+        allowed = list(range(count)) if legal is None else _listed(legal)
+        bytes_ = getattr(legal, "itemsize", 0) == 1 and set(allowed) <= {0, 1}  # as in Gymnasium
+        if len(allowed) == count and (
+            bytes_ or all(isinstance(a, bool | np.bool_) for a in allowed)
+        ):
+            allowed = [action for action in range(count) if allowed[action]]
         if not allowed:
             raise InstepError("`legal` is empty. An agent needs at least one action.")
-        if legal is not None and len(set(allowed)) < len(allowed):
-            raise InstepError("`legal` repeats an action. It is a list of actions, not a mask.")
+        if len(set(map(self._checked, allowed))) < len(allowed):
+            raise InstepError(
+                "`legal` repeats an action. List the actions, or give a mask of bools."
+            )
         self._step.legal[0] = False
         self._step.legal[0, allowed] = True
         self._masked = legal is not None
 
-    def _checked(self, action: int) -> int:
-        if (
-            isinstance(action, bool | np.bool_)
-            or not 0 <= operator.index(action) < self._seat.actions
-        ):
-            raise InstepError(
-                f"actions are the numbers 0 to {self._seat.actions - 1}, not {action}."
-            )
+    def _checked(self, action: Any) -> int:
+        whole = type(action) is int or isinstance(action, np.integer)
+        if not (whole and 0 <= action < self._seat.actions):
+            last = self._seat.actions - 1
+            raise InstepError(f"actions are the whole numbers 0 to {last}, not {action!r}.")
         return int(action)
 
     def _run(self, schedule: loop.Schedule) -> None:
@@ -202,3 +217,13 @@ class Agent:
                 self._step.diverged = False
                 raise FloatingPointError("the agent has diverged: its values are no longer finite.")
             self._bind(self._memory)
+
+
+def _listed(given: Any) -> list[Any]:
+    """Return a collection as a list, and anything else as a list of one."""
+    given = given.tolist() if hasattr(given, "tolist") else given
+    return (
+        list(given)
+        if isinstance(given, Collection | Iterator) and not isinstance(given, Mapping)
+        else [given]
+    )

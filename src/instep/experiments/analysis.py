@@ -39,9 +39,7 @@ class Analysis:
         table = self._totals.join(_collect(final), _TRIAL, how="left", maintain_order="left")
         failed = pl.col("diverged") | (pl.col("episodes") == 0)
         return table.with_columns(
-            steps=pl.when(failed)
-            .then(np.inf)
-            .otherwise(pl.col("total_steps") / pl.col("episodes")),
+            steps=pl.when(failed).then(np.inf).otherwise("steps"),
             reward=pl.when(failed).then(-np.inf).otherwise("reward"),
             final_steps=pl.when(failed).then(np.inf).otherwise("final_steps"),
             final_reward=pl.when(failed).then(-np.inf).otherwise("final_reward"),
@@ -52,6 +50,7 @@ class Analysis:
         totals = self.run.rows.group_by(_TRIAL).agg(
             episodes=_FINISHED.sum().cast(pl.Int64),
             total_steps=_STEPS.sum(),
+            steps=_STEPS.mean(),
             reward=pl.col("reward").filter(_FINISHED).mean(),
             cut_off=(pl.col("truncated") & _FINISHED).sum().cast(pl.Int64),
             diverged=(pl.col("stop") == "diverged").any(),
@@ -106,7 +105,7 @@ class Analysis:
             row: dict[str, Any] = {"team": team, "trials": len(trials)}
             for measure in MEASURES:
                 row |= _named(measure, iqm_estimate(trials[measure].to_numpy()))
-            row["cut_off"] = int(trials["cut_off"].sum()) / max(1, int(trials["episodes"].sum()))
+            row["cut_off"] = (trials["cut_off"] / trials["episodes"].clip(1)).mean()
             row["diverged"] = trials["diverged"].sum()
             rows.append(row)
         ranked = [

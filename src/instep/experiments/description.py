@@ -20,7 +20,7 @@ Episodes = Annotated[int, Field(ge=1, le=2**31)]
 
 def _printable(name: str) -> str:
     if not (name.isprintable() and name.strip() and len(name) <= 60):
-        raise ValueError("a name must be 1 to 60 printable characters.")
+        raise ValueError(f"a name must be 1 to 60 printable characters, unlike {name[:70]!r}.")
     return name
 
 
@@ -65,6 +65,8 @@ class Team(Settings):
     def _from_list(cls, given: Any) -> Any:
         if isinstance(given, str):
             raise ValueError(f"list one agent for each seat, as in [{given!r}, {given!r}].")
+        if isinstance(given, Mapping) and any(str(key)[:1].isdigit() for key in given):
+            raise ValueError('a name with a dot in it needs quotes, as in "lr0.1" = [...].')
         return {"agents": given} if isinstance(given, list) else given
 
     @field_validator("agents")
@@ -95,6 +97,21 @@ class Experiment(Settings):
     changes: list[Change] = Field([], max_length=1000)
     warmups: dict[Name, Warmup] = Field({}, max_length=MAX_TEAMS)
     teams: dict[Name, Team] = Field(max_length=MAX_TEAMS)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_stray_keys(cls, given: Any) -> Any:
+        """In TOML, a key belongs to the last table opened above it."""
+        for table in "task", "teams", "warmups":
+            entries = given.get(table) if isinstance(given, Mapping) else None
+            for key, value in entries.items() if isinstance(entries, Mapping) else ():
+                if key in ("trials", "episodes", "steps", "seed") and isinstance(
+                    value, int | float
+                ):
+                    raise ValueError(
+                        f"{table}.{key}: this key belongs at the top, above [{table}]."
+                    )
+        return given
 
     @field_validator("teams")
     @classmethod

@@ -41,9 +41,6 @@ def plan(source: str | PathLike[str] | Mapping[str, Any]) -> Plan:
 
 def _plan(experiment: Experiment) -> Plan:
     task_type = TASKS.load(experiment.task.name, "task.name")
-    for key in experiment.task.parameters:
-        if key in Experiment.model_fields and key not in task_type.model_fields:
-            raise InstepError(f"task.{key}: this key belongs at the top, above [task].")
     task: TaskSettings = task_type.parse(experiment.task.parameters, "task")
     tasks = _phases(task, experiment.changes, experiment.episodes, "changes")
     parents, newcomers = _parents(experiment), _newcomers(experiment.changes, task)

@@ -58,7 +58,7 @@ class Runner:
                 if workers == batch == 1:
                     raise
                 workers, batch = (workers, batch // 2) if batch > 1 else (workers // 2, 1)
-            _log.info("Memory is short. Going on with %d trials at a time.", workers * batch)
+            _log.info("Memory is short. Going on with trials %d at a time.", workers * batch)
             gc.collect()  # the error's traceback holds the abandoned tables
         return self._store.complete()
 

@@ -101,12 +101,12 @@ class RunFolder:
         with located(file):
             return cls(path, Manifest.parse(read_json(file, FORMAT)))
 
-    def check(self) -> None:
-        """Refuse a folder that holds anything but this very run."""
+    def check(self, whole: Path | None = None) -> None:
+        """Refuse a folder that holds anything but this very run. It may be part of a `whole`."""
         if (self.path / "run.json").exists():
             if difference := self.open(self.path).manifest.difference(self.manifest):
                 raise InstepError(
-                    f"{self.path} holds a different experiment: {difference}. "
+                    f"{whole or self.path} holds a different experiment: {difference}. "
                     "Choose another folder, or delete this one."
                 )
         else:
@@ -146,7 +146,7 @@ class RunFolder:
 
     def read(self) -> Run:
         if not self._episodes.exists():
-            raise InstepError(f"{self.path} is not finished. Run the same command again to go on.")
+            raise InstepError(f"{self.path} is not finished. Repeat the command that started it.")
         episodes = pl.scan_parquet(self._episodes.absolute(), glob=False)
         with _readable(self._episodes):
             episodes.select(rows.COMMON).collect_schema()

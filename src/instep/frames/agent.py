@@ -43,7 +43,7 @@ class FrameAgent:
         rulebook: Rulebook | str | PathLike[str],
         utility: Utility,
         *,
-        seed: int = 0,
+        seed: int | None = None,
         state: Callable[[Situation], Hashable] = default_state,
         **parameters: Any,
     ) -> None:

@@ -13,7 +13,6 @@ from instep.report.style import COLOURS, WIDTH, Figure, plain_numbers, styled
 
 _INSET = (0.66, 0.6, 0.33, 0.34)  # left, bottom, width and height, as shares of the axes
 _LEVEL_COLOURS = ("#BBBBBB", "#0072B2", "#E69F00")
-_OFF_THE_CHART = 1e12  # where an interval with no upper end is drawn to
 _GREY = "#555555"
 
 
@@ -27,7 +26,8 @@ def learning_curves(analysis: Analysis, teams: Sequence[str]) -> Figure:
     axes.set(xlabel="Episode", ylabel="Steps per episode")
     legend_above(figure, lines)
 
-    if span >= 3 * FINAL_EPISODES:
+    # Under a budget of steps alone, teams end at different episodes, and share no last 200.
+    if span >= 3 * FINAL_EPISODES and span == analysis.run.manifest.experiment.episodes:
         _clear_inset(axes, curves, span)
         inset, first = axes.inset_axes(_INSET), span - FINAL_EPISODES
         _draw_curves(
@@ -78,7 +78,6 @@ def draw_bands(axes: Axes, curves: Mapping[str, Curve]) -> dict[str, Any]:
         colour, dash = COLOURS[k % len(COLOURS)], "-" if k % len(COLOURS) < 5 else "--"
         marker = "o" if np.isfinite(value).sum() <= 10 else ""
         [lines[team]] = axes.plot(episodes, value, dash, color=colour, marker=marker, markersize=3)
-        high = np.where(np.isfinite(value), np.minimum(high, _OFF_THE_CHART), np.nan)
         axes.fill_between(episodes, low, high, color=colour, alpha=0.18, linewidth=0)
     return lines
 

@@ -2,7 +2,6 @@
 
 import base64
 import re
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -33,9 +32,7 @@ class Picture:
     @classmethod
     def of(cls, figure: "Figure", stem: Path, caption: str) -> "Picture":
         """Write `figure` beside the page too, as PNG and PDF."""
-        with warnings.catch_warnings():  # a name in another script should not flood the terminal
-            warnings.filterwarnings("ignore", "Glyph .* missing from font")
-            return cls(base64.b64encode(figure.publish(stem)).decode(), caption)
+        return cls(base64.b64encode(figure.publish(stem)).decode(), caption)
 
 
 @dataclass(frozen=True)
@@ -80,6 +77,14 @@ def document(title: str, blocks: Sequence[Block]) -> str:
     sections = [block.text for block in blocks if isinstance(block, Heading) and block.level == 2]
     page = _templates().get_template("page.html")
     return page.render(title=title, sections=sections, blocks=blocks)
+
+
+def is_ours(path: Path) -> bool:
+    """Tell whether `path` is a page that instep wrote, and so may write again."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return b'<meta name="generator" content="instep">' in file.read(200)
 
 
 def fragment(blocks: Sequence[Block]) -> str:

@@ -16,7 +16,7 @@ SCORES = (
 )
 CURVES = (
     "Interquartile mean over trials, with its 95% bootstrap interval. A curve ends where more than "
-    "a quarter of the team's trials have stopped."
+    "a quarter of the team's trials have stopped, and its interval a little sooner."
 )
 
 

@@ -5,13 +5,14 @@ from collections.abc import Iterable
 from typing import Any
 
 from instep.experiments.analysis import FINAL_EPISODES, Analysis
+from instep.experiments.statistics import SOUND_TRIALS
 from instep.report.text import Table
 
 
 def number(value: float, digits: int = 3) -> str:
     """Write at least `digits` significant digits, without an exponent."""
     if math.isinf(value):
-        return "∞" if value > 0 else "-∞"
+        return str(value)
     whole = len(str(int(abs(value))))
     return f"{value:,.{max(0, digits - whole)}f}"
 
@@ -44,11 +45,13 @@ def summary(analysis: Analysis) -> Table:
     ]
     notes = [
         f"Interquartile means over {trials:,} trial{'s' * (trials > 1)}, with 95% bootstrap "
-        f"intervals, per finished episode. Final: the last {FINAL_EPISODES} episodes, or the last "
+        f"intervals, per episode. Final: the last {FINAL_EPISODES} episodes, or the last "
         "tenth if fewer.",
         "Cut off: episodes that hit the step limit." * ("cut_off" in columns),
+        f"With fewer than {SOUND_TRIALS} trials, intervals are too narrow."
+        * (trials < SOUND_TRIALS),
         f"Beats: the chance that a trial {_BETTER[measure]}.",
-        "A trial that diverged or finished no episode counts as ∞." * (measure == "steps"),
+        "A trial that diverged or finished no episode counts as inf." * (measure == "steps"),
     ]
     return Table(["Team", *titles], rows, " ".join(filter(None, notes)))
 

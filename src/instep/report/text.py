@@ -9,6 +9,8 @@ from rich import box, table
 from rich.console import Console
 from rich.text import Text
 
+_RULED = box.Box("    \n    \n----\n    \n    \n    \n    \n    \n", ascii=True)  # under the header
+
 
 @dataclass(frozen=True)
 class Table:
@@ -18,9 +20,7 @@ class Table:
 
     def __str__(self) -> str:
         width = shutil.get_terminal_size((120, 24)).columns
-        drawn = table.Table(
-            box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0)
-        )
+        drawn = table.Table(box=_RULED, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
         for title in self.header:
             drawn.add_column(Text(title), overflow="fold")
         for row in self.rows:

@@ -12,6 +12,7 @@ from instep.core.errors import InstepError, located
 from instep.core.files import read_json, require_empty, write_text
 from instep.core.settings import Settings
 from instep.experiments.analysis import Analysis
+from instep.experiments.statistics import SOUND_TRIALS
 from instep.report import tables
 from instep.report.page import Block, Heading
 from instep.report.text import Table
@@ -63,6 +64,17 @@ class Study(ABC):
             ]
         return blocks
 
+    def caution(self) -> str:
+        """Return what a reader of the verdicts must know about the number of trials."""
+        if all(map(self._is_sound, self.arms)):
+            return ""
+        return (
+            f" A verdict takes {SOUND_TRIALS} trials or more, as fewer give too narrow intervals."
+        )
+
+    def _is_sound(self, arm: str) -> bool:
+        return self.arms[arm].run.manifest.experiment.trials >= SOUND_TRIALS
+
     @cached_property
     def verdicts(self) -> pl.DataFrame:
         """One row for each claim in each arm."""
@@ -70,7 +82,10 @@ class Study(ABC):
         for claim in self.claims:
             beside = [self.arms[arm] for arm in claim.beside]
             estimates = {arm: claim.measure(self.arms[arm], *beside) for arm in claim.arms}
-            verdicts = {arm: claim.verdict(estimate) for arm, estimate in estimates.items()}
+            verdicts: dict[str, Verdict] = {
+                arm: claim.verdict(estimate) if self._is_sound(arm) else "inconclusive"
+                for arm, estimate in estimates.items()
+            }
             rows += [
                 {"claim": claim.key, "statement": claim.statement, "arm": arm}
                 | {"value": float(value), "value_low": float(low), "value_high": float(high)}

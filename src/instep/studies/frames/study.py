@@ -52,7 +52,9 @@ class FramesStudy(Study):
             "In one population, a claim is supported if its whole 95% interval is on the claimed "
             "side of the threshold, and not supported if it is on the other. It must hold in each."
         )
-        return Table(["Claim", "Verdict", *(arm.title() for arm in TITLES)], rows, note)
+        return Table(
+            ["Claim", "Verdict", *(arm.title() for arm in TITLES)], rows, note + self.caution()
+        )
 
     def write_report(self, folder: Path) -> Path:
         store, open_ = folder / "figures", self.arms["open"]

@@ -54,7 +54,9 @@ class IntentionStudy(Study):
             "of the threshold in each simulation, and not supported if it is on the other side in "
             "either. The verdict is inconclusive unless all three starts agree."
         )
-        return Table(["Claim", "Verdict", *(start.title() for start in STARTS)], rows, note)
+        return Table(
+            ["Claim", "Verdict", *(start.title() for start in STARTS)], rows, note + self.caution()
+        )
 
     def write_report(self, folder: Path) -> Path:
         store = folder / "figures"
