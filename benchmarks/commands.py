@@ -22,6 +22,11 @@ EXPERIMENTS = {
     "wider": 'trials = 1\nsteps = 1e7\ntask = { name = "pursuit", size = 41 }\n',
     "endless": 'trials = 16\nsteps = 1e9\ntask = "pursuit"\n',
 }
+TALK = """trials = 3
+episodes = 20
+task = "linkage"
+teams.framers = [{ name = "framer", count = 10 }]
+"""
 OWN_LOOP = """
 import time, instep
 agent, steps = instep.Agent("level3", actions=5), 1_000_000
@@ -60,13 +65,16 @@ def main():
         os.environ["NUMBA_CACHE_DIR"] = str(Path("cache").absolute())
         for name, text in EXPERIMENTS.items():
             Path(f"{name}.toml").write_text(text + TEAM)
+        Path("talk.toml").write_text(TALK)
         measure("--help", "--help")
         measure("list", "list")
         measure("a tiny run, compiling", "run", "tiny.toml", "--out", "first")
         measure("a tiny run", "run", "tiny.toml")
-        measure("the study", "reproduce", "intention")
+        measure("the intention study", "reproduce", "intention")
         measure("its report alone", "report", "runs/intention")
         measure("a replay", "replay", "runs/intention/sim2-cold", "--team", "3-3")
+        measure("the frames study", "reproduce", "frames")
+        measure("a tiny run of linkage", "run", "talk.toml")
         measure("1,000 trials of 3,000 episodes", "run", "many.toml")
         measure("41 by 41, a million steps", "run", "wide.toml")
         measure("41 by 41, ten million steps", "run", "wider.toml")

@@ -81,7 +81,9 @@ class FrameAgent:
             plan = self._framing.plan(talk)
             if plan.step and (best is None or plan.worth > best[0].worth):
                 best = plan, talk
-        if best is None:
+        if best is None:  # time passes all the same, or it would never try anyone again
+            if self.parameters.learning:
+                learning.fade(self._repertoire, self.parameters.half_life)
             return []
         self._started += 1
         return self._carry_on(best[1], best[0])
@@ -199,7 +201,7 @@ class FrameAgent:
         talk.steps.append(step)
         talk.positions = follow(talk.positions, step)
         if talk.option:
-            reward = self._thought.action_utility(step) if step[0] == ACTION and step[3:] else 0.0
+            reward = self._thought.action_utility(step) if step[0] == ACTION else 0.0
             cost = self.parameters.message_cost * (step[1] == self.name)
             talk.option.earn((reward if reward > IMPOSSIBLE else 0) - cost, self.parameters.gamma)
 

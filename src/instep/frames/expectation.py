@@ -89,18 +89,29 @@ class Expectations:
         return total
 
     def substitutions(self, node: Node, values: Values) -> dict[Values, float]:
-        """Return the chance of each way to bind the new variables of `node`, by sigma.
+        """Return the chance of each way to bind the new variables of `node`.
 
-        The ways are those of its cases: the sender's own, and the latest of anyone's. There is none
-        if no case is relevant.
+        It is in proportion to sigma over the cases that bound them so: the sender's own, backing
+        off to the latest of anyone's. There is no way if no case is relevant.
         """
         if not node.fresh:
             return {values: 1.0}
-        cases = node.latest | node.cases.get(values[node.sender], {})
-        options = dict.fromkeys(values + _recast(case, values) for case in cases)
-        sigmas = {option: self.similarity(cases, node, option) for option in options}
+        anyones = self._sigmas(node.latest, node, values)
+        sigmas = self._sigmas(node.cases.get(values[node.sender], {}), node, values)
+        backoff, total = self._parameters.backoff * self._repertoire.unit, sum(anyones.values())
+        for option, sigma in anyones.items():
+            sigmas[option] = sigmas.get(option, 0) + backoff * sigma / total
         total = sum(sigmas.values())
-        return {option: sigma / total for option, sigma in sigmas.items() if sigma}
+        return {option: sigma / total for option, sigma in sigmas.items()}
+
+    def _sigmas(self, cases: Cases, node: Node, values: Values) -> dict[Values, float]:
+        sigmas: dict[Values, float] = {}
+        for case, tally in cases.items():
+            option = values + _recast(case, values)
+            sigma = tally.weight * similarity(values, case)
+            if sigma and (not tally.conditions or self._relevant(tally.conditions, node, option)):
+                sigmas[option] = sigmas.get(option, 0) + sigma
+        return sigmas
 
     def continuations(self, positions: list[Position], party: int) -> list[Continuation]:
         """P(w' | w) for the next message of party 0 or 1, the likeliest first. They sum to 1."""

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from instep.frames.repertoire import Repertoire
 from instep.frames.tree import Cases, Node, Position, Route, follow
-from instep.logic.terms import Term, Var, replace, substitute
+from instep.logic.terms import Term, Var, replace, substitute, variables
 from instep.logic.unify import Bindings, generalise, match
 
 MAX_LEARNED = 100  # frames; past that, the one with the least weight is forgotten
@@ -54,7 +54,9 @@ def _same_shape(node: Node, step: Term, bindings: Bindings) -> bool:
 def _grow(parent: Node, step: Term, bindings: Bindings) -> Node:
     """Add `step` as it is, but for the values already bound, the parties among them."""
     known = {value: variable for variable, value in reversed(bindings.items())}
-    node = Node(parent, replace(step, known or {step[1]: Var("A"), step[2]: Var("B")}))
+    known = known or {step[1]: Var("A"), step[2]: Var("B")}
+    theirs = {variable: Var(variable.name) for variable in variables(step)}  # a peer's, made ours
+    node = Node(parent, replace(step, theirs | known))
     node.learned = True
     parent.children.append(node)
     return node

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from instep.core.errors import InstepError
-from instep.frames.frame import MAX_STEPS
+from instep.frames.frame import ACTION, MAX_STEPS
 from instep.logic.knowledge import as_term
 from instep.logic.terms import Term, Var, flaw, show, substitute, variables
 
@@ -36,6 +36,8 @@ class Message(NamedTuple):
             return "its conversation, sender, receiver and performative must be text"
         if sender == receiver:
             return "its sender is its receiver"
+        if performative == ACTION and self.content is None:
+            return f"a {ACTION} needs its action as content"
         return flaw(self.step, MAX_SIZE - len(conversation))
 
     def __str__(self) -> str:

@@ -52,7 +52,7 @@ class Node:
             self.used = itemgetter(*map(self.variables.index, variables(pattern)))
             self.performative: str = pattern[0]
             self.sender = self.variables.index(pattern[1])
-            self.is_action = pattern[0] == ACTION and len(pattern) == 4
+            self.is_action = pattern[0] == ACTION
 
     def bindings(self, values: Values) -> dict[Var, Term]:
         return dict(zip(self.variables, values, strict=False))

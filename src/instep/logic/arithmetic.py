@@ -5,7 +5,6 @@ from collections.abc import Callable
 from typing import Any
 
 from instep.logic.terms import MAX_NUMBER, LogicError, Term, Var, show
-from instep.logic.unify import Bindings, resolve, walk
 
 COMPARISONS: dict[str, Callable[[float, float], bool]] = {
     "<": operator.lt,
@@ -36,19 +35,18 @@ _FUNCTIONS: dict[tuple[str, int], Callable[..., Any]] = {
 }
 
 
-def evaluate(term: Term, bindings: Bindings) -> Any:
-    term = walk(term, bindings)
+def evaluate(term: Term) -> Any:
     if type(term) is int or type(term) is float:
         return term
     if type(term) is Var:
         raise LogicError(f"arithmetic needs a value for {term.name}. Bind it first.")
     function = _FUNCTIONS.get((term[0], len(term) - 1)) if type(term) is tuple else None
     if function is None:
-        raise LogicError(f"{show(resolve(term, bindings))} is not a number.")
+        raise LogicError(f"{show(term)} is not a number.")
     try:
-        value = function(*[evaluate(argument, bindings) for argument in term[1:]])
+        value = function(*map(evaluate, term[1:]))
     except ZeroDivisionError:
-        raise LogicError(f"{show(resolve(term, bindings))} divides by zero.") from None
+        raise LogicError(f"{show(term)} divides by zero.") from None
     if not abs(value) <= MAX_NUMBER:
         raise LogicError("a number has grown past 1e300.")
     return value

@@ -7,7 +7,7 @@ from instep.logic.clauses import Clause, Predicate, check_goal, signature
 from instep.logic.solver import Read, Solver
 from instep.logic.syntax import parse_clauses, parse_term
 from instep.logic.terms import LogicError, Term, flaw, variables
-from instep.logic.unify import match, resolve
+from instep.logic.unify import match
 
 MAX_STEPS = 200_000
 _MAX_KEPT, _MAX_READS = 2048, 32
@@ -90,7 +90,7 @@ class Knowledge:
 def _answers(solver: Solver, template: Term, goal: Term) -> Iterator[Term]:
     try:
         for _ in solver.solve(goal):
-            yield resolve(template, solver.bindings)
+            yield solver.resolve(template)
     except RecursionError:
         raise LogicError(
             "the query was stopped, as its terms or negations nest too deeply. "

@@ -1,11 +1,12 @@
 """SLD resolution, depth first and left to right as in Prolog, always with the occurs check."""
 
 from collections.abc import Iterator, Mapping
+from itertools import repeat
 from typing import Any, TypeAlias
 
 from instep.logic.arithmetic import COMPARISONS, evaluate
 from instep.logic.clauses import BUILT_IN, Clause, Predicate, signature
-from instep.logic.terms import LogicError, Term, Var, as_list, show, substitute
+from instep.logic.terms import LogicError, Term, Var, as_list, show, substitute, variables
 from instep.logic.unify import Bindings, resolve, unify, walk
 
 Goals: TypeAlias = Any  # those still to prove: None, or (goal, Goals)
@@ -18,7 +19,8 @@ class Solver:
     """One query. Its bindings are undone by popping them, as a dict keeps them in order."""
 
     def __init__(self, predicates: Mapping[tuple[str, int], Predicate], max_steps: int) -> None:
-        self._predicates, self._max_steps, self._steps = predicates, max_steps, 0
+        self._predicates, self._max_steps, self._steps = predicates, max_steps, 0.0
+        self._calling = "query", 0  # the latest predicate, to name if it runs away
         self.bindings: Bindings = {}
         self.reads: list[Read] = []  # all that its answers depend on
 
@@ -39,36 +41,58 @@ class Solver:
                 while type(goal) is tuple and goal[0] == "," and len(goal) == 3:
                     goal, rest = goal[1], (goal[2], rest)
                 name = signature(goal)
-                self._count(name)
+                self._spend(1)
                 if name in BUILT_IN:
                     choices.append(self._built_in(name[0], goal, rest))
                 elif name in self._predicates:
+                    self._calling = name
                     choices.append(self._call(self._predicates[name], goal, rest))
 
-    def _count(self, name: tuple[str, int]) -> None:
-        self._steps += 1
+    def _spend(self, steps: float = 0.125) -> None:
+        """Count a goal as one step, and a visit to a compound term as a part of one."""
+        self._steps += steps
         if self._steps > self._max_steps:
             raise LogicError(
                 f"the query was stopped after {self._max_steps:,} steps, in "
-                f"{show(name[0])}/{name[1]}. Does a rule call itself without end?"
+                f"{show(self._calling[0])}/{self._calling[1]}. Does a rule call itself without end?"
             )
 
     def _call(self, predicate: Predicate, goal: Term, rest: Goals) -> Iterator[Goals]:
-        bindings = self.bindings
-        mark = len(bindings)
+        mark = len(self.bindings)
         if type(goal) is tuple:
-            goal = tuple([walk(part, bindings) if type(part) is Var else part for part in goal])
+            goal = tuple([walk(part, self.bindings) for part in goal])
         clauses = predicate.candidates(goal)
         self.reads.append((predicate, predicate.version, goal, clauses))
-        for head, body, variables in clauses:
-            if variables:
-                fresh = {variable: Var(variable.name) for variable in variables}
-                if unify(goal, substitute(head, fresh), bindings):
-                    yield substitute(body, fresh), rest
-            elif unify(goal, head, bindings):
-                yield rest if body == "true" else (body, rest)
-            while len(bindings) > mark:
-                bindings.popitem()
+        for head, body, own in clauses:
+            names: Bindings = {}
+            if self._fit(head, goal, names):
+                names |= {each: Var(each.name) for each in own if each not in names}
+                yield rest if body == "true" else (substitute(body, names), rest)
+            self._undo(mark)
+
+    def _fit(self, head: Term, term: Term, names: Bindings) -> bool:
+        """Unify with a clause's head, whose variables get their values in `names`.
+
+        A variable's first occurrence only names a term, and needs no occurs check. Without that,
+        walking down a list would search all the rest of it at each step.
+        """
+        if type(head) is Var:
+            return names.setdefault(head, term) is term or self._unify(names[head], term)
+        if type(head) is not tuple:
+            return head is term or self._unify(head, term)
+        if type(term := walk(term, self.bindings)) is tuple:
+            return len(head) == len(term) and all(map(self._fit, head, term, repeat(names)))
+        names |= {each: Var(each.name) for each in variables(head) if each not in names}
+        return self._unify(substitute(head, names), term)
+
+    def _unify(self, left: Term, right: Term) -> bool:
+        return unify(left, right, self.bindings, self._spend)
+
+    def resolve(self, term: Term) -> Term:
+        return resolve(term, self.bindings, self._spend)
+
+    def _value(self, term: Term) -> Any:
+        return evaluate(self.resolve(term))
 
     def _built_in(self, name: str, goal: Term, rest: Goals) -> Iterator[Goals]:
         mark = len(self.bindings)
@@ -85,33 +109,33 @@ class Solver:
         """Prove a built-in that has at most one solution."""
         bindings, mark = self.bindings, len(self.bindings)
         if name in COMPARISONS:
-            return COMPARISONS[name](evaluate(goal[1], bindings), evaluate(goal[2], bindings))
+            return COMPARISONS[name](self._value(goal[1]), self._value(goal[2]))
         match name:
             case "=":
-                return unify(goal[1], goal[2], bindings)
+                return self._unify(goal[1], goal[2])
             case "is":
-                return unify(goal[1], evaluate(goal[2], bindings), bindings)
+                return self._unify(goal[1], self._value(goal[2]))
             case "\\=" | "\\+":
                 proved = self._holds("=", goal) if name == "\\=" else self._once(goal[1])
                 self._undo(mark)
                 return not proved
             case "==" | "\\==":
-                same = unify(goal[1], goal[2], bindings) and len(bindings) == mark
+                same = self._unify(goal[1], goal[2]) and len(bindings) == mark
                 self._undo(mark)
                 return same == (name == "==")
             case "number":
                 return type(walk(goal[1], bindings)) in (int, float)
             case "findall":
-                return unify(goal[3], as_list(self._all(goal[1], goal[2])), bindings)
+                return self._unify(goal[3], as_list(self._all(goal[1], goal[2])))
             case "any":  # some X such that the goal holds
                 return self._once(goal[2])
             case "iota":  # the one X such that it does
                 found = set(self._all(goal[1], goal[2]))
-                return len(found) == 1 and unify(goal[1], found.pop(), bindings)
+                return len(found) == 1 and self._unify(goal[1], found.pop())
         return name == "true"
 
     def _between(self, low: Term, high: Term, number: Term) -> Iterator[None]:
-        first, last = evaluate(low, self.bindings), evaluate(high, self.bindings)
+        first, last = self._value(low), self._value(high)
         if type(first) is not int or type(last) is not int:
             raise LogicError(f"between/3 needs whole numbers, not {first} and {last}.")
         number = walk(number, self.bindings)
@@ -119,7 +143,7 @@ class Solver:
             yield from [None] * (type(number) is int and first <= number <= last)
             return
         for value in range(first, last + 1):
-            self._count(("between", 3))
+            self._spend(1)
             self.bindings[number] = value
             yield
             self.bindings.popitem()
@@ -128,7 +152,8 @@ class Solver:
         return next(self.solve(goal), _EXHAUSTED) is None
 
     def _all(self, template: Term, goal: Term) -> list[Term]:
-        return [resolve(template, self.bindings) for _ in self.solve(goal)]
+        found = (self.resolve(template) for _ in self.solve(goal))
+        return [substitute(term, {v: Var(v.name) for v in variables(term)}) for term in found]
 
     def _undo(self, mark: int) -> None:
         while len(self.bindings) > mark:

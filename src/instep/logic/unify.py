@@ -1,10 +1,14 @@
 """Unification, matching and least general generalisation."""
 
+from collections.abc import Callable
 from typing import TypeAlias
 
 from instep.logic.terms import Term, Var
 
 Bindings: TypeAlias = dict[Var, Term]  # a value may hold variables that are bound in turn
+# Called for each compound term visited. Bindings can make a term exponentially large, and this is
+# how a query bounds its work.
+Spend: TypeAlias = Callable[[], None]
 
 
 def walk(term: Term, bindings: Bindings) -> Term:
@@ -13,45 +17,46 @@ def walk(term: Term, bindings: Bindings) -> Term:
     return term
 
 
-def resolve(term: Term, bindings: Bindings) -> Term:
+def _free() -> None:
+    pass
+
+
+def resolve(term: Term, bindings: Bindings, spend: Spend = _free) -> Term:
     """Return `term` with every bound variable replaced, all the way down."""
-    term = walk(term, bindings)
-    return tuple([resolve(part, bindings) for part in term]) if type(term) is tuple else term
+    if type(term := walk(term, bindings)) is not tuple:
+        return term
+    spend()
+    return tuple([resolve(part, bindings, spend) for part in term])
 
 
-def unify(left: Term, right: Term, bindings: Bindings) -> bool:
+def unify(left: Term, right: Term, bindings: Bindings, spend: Spend = _free) -> bool:
     """Extend `bindings` to make the terms equal. A failure may leave some new ones behind."""
-    while type(left) is Var and left in bindings:
-        left = bindings[left]
-    while type(right) is Var and right in bindings:
-        right = bindings[right]
+    left, right = walk(left, bindings), walk(right, bindings)
     if left is right:
         return True
     if type(right) is Var:
         left, right = right, left
     if type(left) is Var:
-        if type(right) is tuple and _occurs(left, right, bindings):
+        if type(right) is tuple and _occurs(left, right, bindings, spend):
             return False
         bindings[left] = right
         return True
     if type(left) is not tuple or type(right) is not tuple:
         return bool(left == right)
-    if len(left) != len(right):
-        return False
-    for ours, theirs in zip(left, right, strict=False):
-        if ours is not theirs and not unify(ours, theirs, bindings):
-            return False
-    return True
+    spend()
+    return len(left) == len(right) and all(
+        ours is theirs or unify(ours, theirs, bindings, spend)
+        for ours, theirs in zip(left, right, strict=False)
+    )
 
 
-def _occurs(variable: Var, term: Term, bindings: Bindings) -> bool:
-    pending, seen = [term], set()
+def _occurs(variable: Var, term: Term, bindings: Bindings, spend: Spend) -> bool:
+    pending = [term]
     while pending:
-        part = walk(pending.pop(), bindings)
-        if part is variable:
+        if (part := walk(pending.pop(), bindings)) is variable:
             return True
-        if type(part) is tuple and id(part) not in seen:  # shared subterms are searched once
-            seen.add(id(part))
+        if type(part) is tuple:
+            spend()
             pending += part
     return False
 

@@ -66,11 +66,12 @@ class Market:
         queue, said = deque(messages), []  # type: ignore[var-annotated]
         costs: dict[int, float] = {}  # of each favour done, by who did it
         while queue and len(said) < MAX_MESSAGES:
-            said.append(message := queue.popleft())
+            message = queue.popleft()
             sender, receiver = parties if message.sender == parties[0].name else parties[::-1]
             acts = message.performative == ACTION
             if acts and not self._is_possible(message, sender.site, receiver.site):
                 continue  # nobody sees an action that did not happen
+            said.append(message)
             queue += receiver.receive(message)
             if acts:
                 costs[sender.site] = -sender.worth(message.content)
@@ -78,7 +79,8 @@ class Market:
         for close in [close for party in parties for close in party.give_up()]:
             said.append(close)
             self._owner(self.web.numbers[close.receiver]).receive(close)
-        self._count(parties, said, costs)
+        if said:
+            self._count(parties, said, costs)
 
     def _is_possible(self, message: Message, owner: int, site: int) -> bool:
         match message.content:
