@@ -73,10 +73,9 @@ def main():
     among_ten = (taken - idle) / messages
     taken, messages = linkage(100, 800)
     among_hundred = (taken - idle) / messages
+    ratio = among_hundred / among_ten
     print(f"a message among 10 sites               {among_ten * 1e6:7.0f} us")
-    print(
-        f"a message among 100 sites              {among_hundred * 1e6:7.0f} us, {among_hundred / among_ten:.2f}x"
-    )
+    print(f"a message among 100 sites              {among_hundred * 1e6:7.0f} us, {ratio:.2f}x")
     young, old = decision(1000), decision(100_000)
     print(f"a decision after 1,000 encounters      {young * 1e6:7.0f} us")
     print(f"a decision after 100,000               {old * 1e6:7.0f} us, {old / young:.2f}x")

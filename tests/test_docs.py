@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from instep import Rulebook
 from instep.experiments.plan import plan
 
 ROOT = Path(__file__).parents[1]
@@ -22,10 +23,10 @@ def test_a_page(page):
         assert (page.parent / target).exists()
 
     for lead, language, code in re.findall(r"([^\n]*)\n\n```(\w+)\n(.*?)```", text, re.DOTALL):
-        if language == "toml":
-            file = Path(named[1] if (named := re.search(r"`(\w+\.toml)`", lead)) else "e.toml")
+        if language in ("toml", "prolog"):
+            file = Path(named[1] if (named := re.search(r"`(\w+\.\w+)`:", lead)) else "example")
             file.write_text(code, encoding="utf-8")
-            assert plan(file).trials
+            assert plan(file).trials if language == "toml" else Rulebook.read(file).frames
         elif language == "python":
             Path("example.py").write_text(code, encoding="utf-8")
             runpy.run_path("example.py")
