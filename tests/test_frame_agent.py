@@ -266,12 +266,21 @@ def test_a_malformed_or_oversized_message_changes_nothing(change):
 def test_a_late_or_repeated_message_changes_nothing():
     agent = buyer(choice="greedy")
     [offer] = agent.start("deliver", "shop")
+    agent.receive(answer(offer, "accept", 4))
+    assert (agent.receive(answer(offer, "accept", 4)), len(agent.waiting)) == ([], 1)
     agent.timeout("shop", offer.conversation)
     before = memory(agent)
     assert (
         agent.receive(answer(offer, "accept", 4)) == agent.timeout("shop", offer.conversation) == []
     )
     assert memory(agent) == before
+
+
+def test_a_successor_with_the_same_name_and_seed_is_not_taken_for_a_late_message():
+    shop = FrameAgent("shop", Rulebook.parse(""), buying)
+    for _ in range(2):
+        [offer] = buyer().start("deliver", "shop")
+        assert said(shop.receive(offer)) == ["refuse(shop, me)"]
 
 
 def test_a_flood_of_noise_leaves_what_it_knows_of_others():

@@ -72,10 +72,11 @@ def test_any_text_parses_or_gets_a_line_and_column(text):
         ("a.\n  run(G) :- G.", "line 2, column 3: G cannot be a goal"),
         ("a :- \\+ (b, findall(X, X, _)).", "X cannot be a goal"),
         ("X = 1.", "cannot be a fact"),
+        ("a(Übel).", "begin a variable with A to Z"),
         ("a(1e999).", "must be finite"),
         ("a(" * 5000 + "b" + ")" * 5000 + ".", "at most 200 deep"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_bad_text_is_named(text, message):
     with pytest.raises(InstepError) as caught:

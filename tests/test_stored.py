@@ -19,6 +19,13 @@ def test_a_run_of_format_1():
     assert results.report("report").exists()
 
 
+def test_a_linkage_run_of_format_1():
+    results = instep.load(STORED / "linkage-1")
+    assert results.episodes.shape == (12, 20)
+    assert "it chose" in results.replay("pair").html
+    assert "counter_proposal" in results.report("report").read_text(encoding="utf-8")
+
+
 def test_an_agent_of_format_1():
     agent = instep.Agent.load(STORED / "agent-1.npz")
     agent.learn("end", 8, 1, terminated=True)  # it was saved after taking action 1 in ("room", 2)

@@ -141,7 +141,7 @@ class RunFolder:
                 for team in self.manifest.experiment.teams
             }
             with _readable(self.path / "parts"), replacing(self._episodes) as file:
-                rows.joined(parts).sink_parquet(file)
+                rows.joined(parts).sink_parquet(file, statistics=False)
         return self.read()
 
     def read(self) -> Run:

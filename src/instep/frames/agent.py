@@ -1,8 +1,10 @@
 """The frame agent. It does no I/O: it takes a message or a time-out, and returns messages."""
 
 import logging
+import secrets
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from itertools import count
 from os import PathLike
 from random import Random
 from typing import Any, ClassVar
@@ -49,6 +51,7 @@ class FrameAgent:
     ) -> None:
         book = rulebook if isinstance(rulebook, Rulebook) else Rulebook.read(rulebook)
         self.name, self.parameters = name, Parameters.parse(parameters)
+        self._closing = self.parameters.closing
         self.knowledge = Knowledge(book.clauses)
         self._repertoire = Repertoire(book.frames)
         self._thought = Deliberation(
@@ -57,7 +60,8 @@ class FrameAgent:
         self._framing = self.framing(name, self._thought, self.parameters, Random(seed), state)
         self._open: dict[tuple[str, str], Conversation] = {}  # by partner and conversation
         self._closed: OrderedDict[tuple[str, str], list[Choice]] = OrderedDict()
-        self._started = 0
+        # A successor of the same name must not reuse these, or partners would ignore it as late.
+        self._names = map(f"{secrets.token_hex(6)}-{{}}".format, count())
 
     @property
     def frames(self) -> list[Frame]:
@@ -71,7 +75,7 @@ class FrameAgent:
 
     def start(self, goal: Term, partners: str | Iterable[str]) -> list[Message]:
         """Try to get one of `partners` to do `goal`. Nothing is sent if none is worth asking."""
-        goal, name = as_term(goal), f"{self.name}-{self._started}"
+        goal, name = as_term(goal), next(self._names)
         self._thought.refresh()
         best: tuple[Plan, Conversation] | None = None
         for partner in [partners] if isinstance(partners, str) else partners:
@@ -85,11 +89,10 @@ class FrameAgent:
             if self.parameters.learning:
                 learning.fade(self._repertoire, self.parameters.half_life)
             return []
-        self._started += 1
         return self._carry_on(best[1], best[0])
 
     def receive(self, message: Message) -> list[Message]:
-        """Take a message and return the replies. One that is unusable or late changes nothing.
+        """Take a message and return the replies. An unusable, late or repeated one is ignored.
 
         Pass on a `do` only if its action was seen to happen.
         """
@@ -97,19 +100,19 @@ class FrameAgent:
         if problem or message.receiver != self.name:
             _log.debug("%r ignored a message: %s", self.name, problem or "it is for another")
             return []
-        key, closes = (
-            (message.sender, message.conversation),
-            message.performative == self.parameters.closing,
-        )
-        talk = self._open.pop(key, None)
-        if talk is None:
+        key, closes = (message.sender, message.conversation), message.performative == self._closing
+        if (talk := self._open.get(key)) is None:
             if closes or key in self._closed:
                 return []
             talk = Conversation(key[1], key[0], [Position(self._repertoire.root, ())])
 
-        self._thought.refresh()
         self._relocate(talk)
-        self._note(talk, renamed_apart(message.step, talk.aliases))
+        step = renamed_apart(message.step, talk.aliases)
+        if step in talk.steps and not follow(talk.positions, step):
+            return []  # the transport has delivered it twice
+        self._open.pop(key, None)
+        self._thought.refresh()
+        self._note(talk, step)
         if closes:
             self._end(talk)
             return []
@@ -121,7 +124,7 @@ class FrameAgent:
             return []
         self._relocate(talk)
         self._end(talk, quitter=partner)
-        return [Message(conversation, self.name, partner, self.parameters.closing)]
+        return [Message(conversation, self.name, partner, self._closing)]
 
     def observe(self, encounter: Sequence[Message | Term], quitter: str | None = None) -> None:
         """Learn from a whole encounter between any two parties. `quitter` broke it off."""
@@ -164,19 +167,19 @@ class FrameAgent:
             step = plan.step.node.step(plan.step.values)
             self._note(talk, step)
             replies.append(Message.of(talk.name, step))
-            if step[0] == self.parameters.closing:
+            if step[0] == self._closing:
                 self._end(talk)
                 return replies
             self._expect(talk)
             plan = self._framing.plan(talk)
 
-        if self._awaits_partner(talk):
+        if talk.awaits_partner:
             self._open[talk.partner, talk.name] = talk
             if len(self._open) > MAX_OPEN:
                 replies += self.timeout(*next(iter(self._open)))
             return replies
-        if not any(route.nodes[-1] is node for node, _ in talk.positions for route in node.routes):
-            replies.append(Message(talk.name, self.name, talk.partner, self.parameters.closing))
+        if not talk.is_complete:
+            replies.append(Message(talk.name, self.name, talk.partner, self._closing))
             self._note(talk, replies[-1].step)
         self._end(talk)
         return replies
@@ -188,14 +191,6 @@ class FrameAgent:
             talk.choices[-1].expected = self._thought.expectations.continuations(
                 talk.positions, party
             )
-
-    def _awaits_partner(self, talk: Conversation) -> bool:
-        """Whether the next step is the partner's. Written frames overrule learned ones."""
-        children = [child for node, _ in talk.positions for child in node.children]
-        children = [child for child in children if not child.learned] or children
-        theirs = [child.sender == int(talk.opened) for child in children]
-        spoke_last = talk.steps[-1][1] == self.name
-        return any(theirs) and (spoke_last or all(theirs) or talk.route is not None)
 
     def _note(self, talk: Conversation, step: Term) -> None:
         talk.steps.append(step)
@@ -211,7 +206,7 @@ class FrameAgent:
             talk.positions = learning.locate(self._repertoire, talk.steps)
 
     def _end(self, talk: Conversation, quitter: str | None = None) -> None:
-        if any(route.nodes[-1] is node for node, _ in talk.positions for route in node.routes):
+        if talk.is_complete:
             quitter = None  # it went no further, but a frame is complete
         self._framing.end(talk, let_down=quitter is not None)
         if self.parameters.learning:

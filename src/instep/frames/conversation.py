@@ -84,3 +84,17 @@ class Conversation:
     route: Route | None = None  # the frame being followed
     option: Option | None = None
     choices: list[Choice] = field(default_factory=list)
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether it has come to the end of some frame."""
+        return any(route.nodes[-1] is node for node, _ in self.positions for route in node.routes)
+
+    @property
+    def awaits_partner(self) -> bool:
+        """Whether the next step is the partner's. Written frames overrule learned ones."""
+        children = [child for node, _ in self.positions for child in node.children]
+        children = [child for child in children if not child.learned] or children
+        theirs = [child.sender == int(self.opened) for child in children]
+        spoke_last = self.steps[-1][2] == self.partner
+        return any(theirs) and (spoke_last or all(theirs) or self.route is not None)

@@ -65,6 +65,8 @@ def _note_reply(
         if cases := by_actor.get(actor):
             for tally in cases.values():
                 tally.weight *= recency
+    if node.learned:  # such steps come and go, and anyone can invent their performatives
+        return
     habit = repertoire.habits.setdefault((actor, node.performative), {})
     for reply in habit:
         habit[reply] *= recency

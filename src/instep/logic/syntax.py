@@ -80,6 +80,10 @@ class TermBuilder(Transformer[Token, Any]):
 
     def atom(self, token: Token) -> str:
         text = self._leaf(token)
+        if text[0].isupper():
+            raise LogicError(
+                f"{at(token)}: begin a variable with A to Z, or put {text!r} in quotes."
+            )
         if token.type != "QUOTED":
             return text
         with located(at(token)):
