@@ -3,6 +3,7 @@
 import runpy
 from pathlib import Path
 from random import Random
+from uuid import uuid4
 
 import numpy as np
 import pytest
@@ -98,7 +99,6 @@ def test_it_opens_nothing_that_is_undesirable_or_that_it_could_not_carry_out():
         )
         == []
     )
-    assert buyer().start("dance", "s") == []
     agent = buyer(SHOP + "can(pay(P)) :- funds(F), P =< F.", curiosity=0)
     assert agent.start("deliver", "s") == []
     agent.knowledge.tell("funds(5).")
@@ -283,6 +283,60 @@ def test_a_successor_with_the_same_name_and_seed_is_not_taken_for_a_late_message
         assert said(shop.receive(offer)) == ["refuse(shop, me)"]
 
 
+TAXI = """
+fare(airport, 6).
+frame ride {
+    ask(R, D, To). quote(D, R, P). accept(R, D, P). must do(D, R, drive(To)). must do(R, D, pay(P)).
+    when fare(To, P) @ 2.
+}
+"""
+
+
+def rider():
+    return buyer(TAXI, lambda _, action: 12 if action[0] == "drive" else -action[1])
+
+
+def driver():
+    return buyer(TAXI, lambda _, action: -2 if action[0] == "drive" else action[1])
+
+
+@pytest.mark.parametrize("price", [20, "five"])
+def test_one_bad_reply_does_not_put_it_off_everyone(price):
+    agent = rider()
+    [ask] = agent.start("drive(airport)", "dear")
+    assert said(agent.receive(answer(ask, "quote", price))) == ["refuse(me, dear)"]
+    assert said(agent.start("drive(airport)", ["dear", "new"])) == ["ask(me, new, airport)"]
+
+
+def test_numpys_values_and_other_kinds_of_name_are_understood():
+    agent = rider()
+    [ask] = agent.start(("drive", np.str_("airport")), np.array(["d"]))
+    assert said(agent.receive(answer(ask, "quote", np.float32(5)))) == ["accept(me, d, 5.0)"]
+    for name in 7, uuid4():
+        assert driver().receive(Message(name, "r", "me", "ask", "airport"))[0].conversation == name
+
+
+def test_it_promises_no_action_that_holds_a_peers_variable():
+    assert said(driver().receive(Message("c", "r", "me", "ask", Var("X")))) == ["refuse(me, r)"]
+
+
+def test_an_action_that_it_has_only_watched_needs_leave():
+    agent = driver()
+    agent.observe(["ask(r, x, moon)", "do(x, r, drive(moon))", "do(r, x, pay(50))"])
+    assert said(agent.receive(Message(1, "r", "me", "ask", "moon"))) == ["refuse(me, r)"]
+    agent.knowledge.tell("can(drive(_))")
+    assert said(agent.receive(Message(2, "r", "me", "ask", "moon"))) == ["do(me, r, drive(moon))"]
+
+
+def test_a_goal_that_no_frame_serves_and_an_unusable_message_are_logged(caplog):
+    agent = rider()
+    assert (
+        agent.start("driv(airport)", "d") == agent.receive(Message("c", "d", "me", "x", [1])) == []
+    )
+    assert "no frame in which a partner does driv(airport)" in caplog.text
+    assert "ignored a message: a term is text" in caplog.text
+
+
 def test_a_flood_of_noise_leaves_what_it_knows_of_others():
     agent = buyer()
     agent.observe(["offer(me, bad, 4)"], quitter="bad")
@@ -311,7 +365,7 @@ def test_content_that_the_users_utility_cannot_handle_is_refused_and_logged(capl
     agent = buyer(choice="greedy")
     [offer] = agent.start("deliver", "shop")
     assert said(agent.receive(answer(offer, "counter", "plenty"))) == ["refuse(me, shop)"]
-    assert "its utility raised TypeError" in caplog.text
+    assert "its utility gave TypeError" in caplog.text
     assert agent.start("deliver", "shop")
 
 

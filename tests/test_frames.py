@@ -82,6 +82,11 @@ def test_the_posters_counters_give_these_probabilities():
     assert expected(watcher, *talk) == approx({"do": 2 / 3, BREAK_OFF: 1 / 3})
 
 
+def test_after_a_whole_frame_comes_its_end_and_counters_cover_their_cases():
+    watcher = agent("frame f { 1: hello(A, B). case 9: A = a, B = b. }", **PRINTED)
+    assert (expected(watcher, "hello(a, b)"), watcher.frames[0].counters) == ({"the end": 1}, (9,))
+
+
 def test_the_posters_cases_give_these_substitutions():
     watcher = agent(CONTRACT_NET, **PRINTED)
     call = ["cfp(agent1, new, task(addLink(new, agent1, 2), greater(Y, 0)))"]

@@ -112,8 +112,9 @@ CROWD = linkage(
 )
 
 
-def test_owners_join_leave_and_change_and_rows_do_not_depend_on_workers():
+def test_owners_join_leave_and_change_and_rows_do_not_depend_on_workers(capfd):
     results = run(CROWD, "out", workers=2, report=True)
+    assert capfd.readouterr().err == ""
     rows = results.episodes
     assert_frame_equal(run(results.experiment, workers=1).episodes, rows, check_exact=True)
     first = rows.filter(trial=0)

@@ -73,10 +73,12 @@ def test_any_text_parses_or_gets_a_line_and_column(text):
         ("a :- \\+ (b, findall(X, X, _)).", "X cannot be a goal"),
         ("X = 1.", "cannot be a fact"),
         ("a(Übel).", "begin a variable with A to Z"),
+        ("p(X) :- X <= 3.", "Write =< for <="),
+        ("a. /* b.", "Is the comment closed"),
         ("a(1e999).", "must be finite"),
         ("a(" * 5000 + "b" + ")" * 5000 + ".", "at most 200 deep"),
     ],
-    ids=range(9),
+    ids=range(11),
 )
 def test_bad_text_is_named(text, message):
     with pytest.raises(InstepError) as caught:
@@ -131,6 +133,7 @@ ancestor(X, Y) :- parent(X, Z), ancestor(Z, Y).
         ("iota(X, parent(X, _))", []),
         ("iota(X, (parent(X, _), parent(_, X)))", ["bob"]),
         ("between(1, 4, X), (X < 2 ; X >= 4)", [1, 4]),
+        ("parent(X, _), not(parent(_, X))", ["ann"]),
         ("unknown(X)", []),
     ],
 )

@@ -1,6 +1,5 @@
 """The frame agent. It does no I/O: it takes a message or a time-out, and returns messages."""
 
-import logging
 import secrets
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterable, Sequence
@@ -15,19 +14,17 @@ from instep.frames.conversation import Choice, Conversation, Situation, default_
 from instep.frames.decision import IMPOSSIBLE, Deliberation, Utility
 from instep.frames.expectation import Continuation
 from instep.frames.frame import ACTION, MAX_STEPS, Frame
-from instep.frames.framing import Framing, Plan
-from instep.frames.message import Message, checked_steps, renamed_apart
+from instep.frames.framing import Framing, Plan, serving
+from instep.frames.message import Message, Name, checked_steps, renamed_apart
 from instep.frames.parameters import Parameters
 from instep.frames.repertoire import Repertoire
 from instep.frames.rulebook import Rulebook
 from instep.frames.tree import Position, follow
 from instep.logic.knowledge import Knowledge, as_term
-from instep.logic.terms import Term
+from instep.logic.terms import Term, Var, show
 
 MAX_OPEN = 10_000  # conversations; past that, the one that has waited longest is given up
 MAX_CLOSED = 1_000  # remembered, to explain them and to ignore their late messages
-
-_log = logging.getLogger("instep")
 
 
 class FrameAgent:
@@ -49,6 +46,8 @@ class FrameAgent:
         state: Callable[[Situation], Hashable] = default_state,
         **parameters: Any,
     ) -> None:
+        if not callable(utility):
+            raise InstepError("`utility` must be a function of (actor, action).")
         book = rulebook if isinstance(rulebook, Rulebook) else Rulebook.read(rulebook)
         self.name, self.parameters = name, Parameters.parse(parameters)
         self._closing = self.parameters.closing
@@ -58,8 +57,8 @@ class FrameAgent:
             name, self._repertoire, self.knowledge, utility, self.parameters
         )
         self._framing = self.framing(name, self._thought, self.parameters, Random(seed), state)
-        self._open: dict[tuple[str, str], Conversation] = {}  # by partner and conversation
-        self._closed: OrderedDict[tuple[str, str], list[Choice]] = OrderedDict()
+        self._open: dict[tuple[str, Name], Conversation] = {}  # by partner and conversation
+        self._closed: OrderedDict[tuple[str, Name], list[Choice]] = OrderedDict()
         # A successor of the same name must not reuse these, or partners would ignore it as late.
         self._names = map(f"{secrets.token_hex(6)}-{{}}".format, count())
 
@@ -69,7 +68,7 @@ class FrameAgent:
         return self._repertoire.frames()
 
     @property
-    def waiting(self) -> list[tuple[str, str]]:
+    def waiting(self) -> list[tuple[str, Name]]:
         """The partner and name of each conversation in which it waits for a message."""
         return list(self._open)
 
@@ -79,15 +78,19 @@ class FrameAgent:
         self._thought.refresh()
         best: tuple[Plan, Conversation] | None = None
         for partner in [partners] if isinstance(partners, str) else partners:
-            if type(partner) is not str or partner == self.name:
+            if not isinstance(partner, str) or partner == self.name:
                 raise InstepError(f"a partner is another agent's name, not {partner!r}.")
-            talk = Conversation(name, partner, [Position(self._repertoire.root, ())], goal, True)
+            talk = Conversation(
+                name, str(partner), [Position(self._repertoire.root, ())], goal, True
+            )
             plan = self._framing.plan(talk)
             if plan.step and (best is None or plan.worth > best[0].worth):
                 best = plan, talk
         if best is None:  # time passes all the same, or it would never try anyone again
             if self.parameters.learning:
                 learning.fade(self._repertoire, self.parameters.half_life)
+            if not any(serving(self._repertoire.routes, goal, (Var(), Var()))):
+                self._thought.warn("goal", f"has no frame in which a partner does {show(goal)}")
             return []
         return self._carry_on(best[1], best[0])
 
@@ -96,9 +99,11 @@ class FrameAgent:
 
         Pass on a `do` only if its action was seen to happen.
         """
-        problem = message.flaw() if isinstance(message, Message) else "it is not a Message"
+        problem: str | None = "it is not a Message"
+        if isinstance(message, Message):
+            message, problem = message.checked()
         if problem or message.receiver != self.name:
-            _log.debug("%r ignored a message: %s", self.name, problem or "it is for another")
+            self._thought.warn(problem, f"ignored a message: {problem or 'it is for another'}")
             return []
         key, closes = (message.sender, message.conversation), message.performative == self._closing
         if (talk := self._open.get(key)) is None:
@@ -118,7 +123,7 @@ class FrameAgent:
             return []
         return self._carry_on(talk, self._framing.plan(talk))
 
-    def timeout(self, partner: str, conversation: str) -> list[Message]:
+    def timeout(self, partner: str, conversation: Name) -> list[Message]:
         """Give up waiting for `partner`, hold that against it, and return a polite close."""
         if (talk := self._open.pop((partner, conversation), None)) is None:
             return []
@@ -151,7 +156,7 @@ class FrameAgent:
             raise InstepError(f"{of!r} is not one of this conversation's parties.")
         return self._thought.expectations.continuations(positions, steps[0].index(of, 1) - 1)
 
-    def explain(self, partner: str, conversation: str) -> list[Choice]:
+    def explain(self, partner: str, conversation: Name) -> list[Choice]:
         """Return each choice of frame in an open or recent conversation, with its reasons."""
         key = partner, conversation
         if key not in self._open and key not in self._closed:

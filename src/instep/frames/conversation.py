@@ -6,6 +6,7 @@ from math import isinf
 from typing import NamedTuple
 
 from instep.frames.expectation import Continuation
+from instep.frames.message import Name
 from instep.frames.options import Option
 from instep.frames.tree import Position, Route
 from instep.logic.terms import Term, Var, show
@@ -74,7 +75,7 @@ def _number(value: float | None) -> str:
 
 @dataclass(slots=True)
 class Conversation:
-    name: str
+    name: Name
     partner: str
     positions: list[Position]
     goal: Term = None

@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import NamedTuple, TypeAlias
 
 from instep.frames.expectation import Expectations
@@ -12,7 +12,7 @@ from instep.frames.repertoire import Repertoire
 from instep.frames.similarity import Values
 from instep.frames.tree import Node, Route
 from instep.logic.knowledge import Knowledge
-from instep.logic.terms import LogicError, Term, Var, conjunction, substitute
+from instep.logic.terms import LogicError, Term, Var, conjunction, substitute, variables
 from instep.logic.unify import Bindings
 
 Utility: TypeAlias = Callable[[str, Term], float]  # of (actor, action), to the agent
@@ -45,7 +45,7 @@ class Deliberation:
         self._me, self._knowledge, self._utility = me, knowledge, utility
         self._parameters = parameters
         self.expectations = Expectations(repertoire, parameters, self._relevant)
-        self._complaints: set[type] = set()
+        self._warned: set[Hashable] = set()
         self.refresh()
 
     def refresh(self) -> None:
@@ -95,12 +95,13 @@ class Deliberation:
 
     def action_utility(self, step: Term) -> float:
         """The user's utility meets whatever a peer sends, so its failure only rules that out."""
+        if variables(step[3]):  # a peer's, which no one can act on
+            return IMPOSSIBLE
         try:
-            if math.isfinite(worth := float(self._utility(step[1], step[3]))):
-                return worth
+            worth = float(self._utility(step[1], step[3]))
         except Exception as error:
-            self._complain("its utility", error)
-        return IMPOSSIBLE
+            return self._rule_out("its utility", error)
+        return worth if worth < math.inf else self._rule_out("its utility", ValueError(worth))
 
     def _taking(self, route: Route, node: Node, values: Values, reach: float) -> float:
         """Return the worth of the step at `node` and of all after it, whose chance is `reach`."""
@@ -128,7 +129,8 @@ class Deliberation:
         for option, share in options.items():
             if (worth := self._taking(route, node, option, reach * chance * share)) > IMPOSSIBLE:
                 total += share * worth
-        return chance * total
+        novelty = self.expectations.novelty(node, values)  # or one bad reply would be for ever
+        return chance * ((1 - novelty) * total + novelty * self._parameters.curiosity)
 
     def _relevant(self, conditions: tuple[Condition, ...], node: Node, values: Values) -> bool:
         goals = (goal for goal, step in conditions if (step or 0) <= node.depth)
@@ -138,7 +140,8 @@ class Deliberation:
         """Return all that must hold for the agent to take this step."""
         if (goal := self._goals.get((route, node))) is None:
             goals = [goal for goal, step in route.conditions if step in (None, node.depth)]
-            if node.is_action and self._knowledge.defines("can", 1):
+            # No written condition covers a learned action, so it always needs leave.
+            if node.is_action and (node.learned or self._knowledge.defines("can", 1)):
                 goals.append(("can", node.pattern[3]))
             goal = self._goals[route, node] = conjunction(goals)
         return goal
@@ -150,13 +153,18 @@ class Deliberation:
         try:
             return self._knowledge.first(count, template, goal)
         except LogicError as error:  # such as a peer's word where a number belongs
-            self._complain("a condition", error)
+            self._rule_out("a condition", error)
             return []
 
-    def _complain(self, what: str, error: Exception) -> None:
-        if type(error) not in self._complaints:
-            self._complaints.add(type(error))
-            _log.warning("%r ruled a step out, because %s raised %.300r", self._me, what, error)
+    def _rule_out(self, what: str, error: Exception) -> float:
+        self.warn(type(error).__name__, f"ruled a step out, because {what} gave {error!r}")
+        return IMPOSSIBLE
+
+    def warn(self, kind: Hashable, message: str) -> None:
+        """Log only the first trouble of each kind, since a peer can cause any amount."""
+        if kind not in self._warned:
+            self._warned.add(kind)
+            _log.warning("%r %.400s", self._me, message)
 
 
 def _worth(move: Move) -> float:

@@ -10,17 +10,17 @@ from instep.frames.similarity import Values, similarity
 from instep.frames.tree import Cases, Node, Position
 from instep.logic.terms import Term, replace
 
-BREAK_OFF, NEVER_SEEN = "break-off", "something never seen"
+END, BREAK_OFF, NEVER_SEEN = "the end", "break-off", "something never seen"
 _BREAK_PRIOR, _NOVEL_PRIOR = 0.25, 0.05  # against 1 for each step of a frame
 
-Branches: TypeAlias = dict[Node | str, float]  # a next step, or one of those two
+Branches: TypeAlias = dict[Node | str, float]  # a next step, or BREAK_OFF or NEVER_SEEN
 Relevance: TypeAlias = Callable[[tuple[Condition, ...], Node, Values], bool]
 
 
 class Continuation(NamedTuple):
     """One way for a conversation to go on."""
 
-    step: Term  # the next message as a term, or BREAK_OFF or NEVER_SEEN
+    step: Term  # the next message as a term, or END, BREAK_OFF or NEVER_SEEN
     frames: tuple[str, ...]  # those that it belongs to
     probability: float
 
@@ -104,6 +104,13 @@ class Expectations:
         total = sum(sigmas.values())
         return {option: sigma / total for option, sigma in sigmas.items()}
 
+    def novelty(self, node: Node, values: Values) -> float:
+        """Return the chance that the sender of `node` binds its variables as no case does."""
+        unit, own = self._repertoire.unit, node.cases.get(values[node.sender], {})
+        unseen = _BREAK_PRIOR * self._parameters.prior
+        seen = self._parameters.backoff + sum([tally.weight for tally in own.values()]) / unit
+        return unseen / (unseen + seen)
+
     def _sigmas(self, cases: Cases, node: Node, values: Values) -> dict[Values, float]:
         sigmas: dict[Values, float] = {}
         for case, tally in cases.items():
@@ -130,7 +137,8 @@ class Expectations:
             for branch, chance in self.branches(node, values, party).items():
                 chance *= weight / sum(weights)
                 if isinstance(branch, str):
-                    yield Continuation(branch, (), chance)
+                    ends = branch == BREAK_OFF and any(r.nodes[-1] is node for r in node.routes)
+                    yield Continuation(END if ends else branch, (), chance)
                     continue
                 names = tuple(route.name for route in branch.routes)
                 for option, share in (self.substitutions(branch, values) or {values: 1}).items():

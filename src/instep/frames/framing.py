@@ -1,6 +1,6 @@
 """Choosing a frame, following it, and switching to another when it ends early."""
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from random import Random
 from typing import NamedTuple
 
@@ -72,7 +72,7 @@ class Framing:
         for node, values in talk.positions:
             if node.parent is None:
                 routes = (route for child in node.children for route in child.routes)
-                yield from _serving(routes, talk.goal, (self._me, talk.partner))
+                yield from serving(routes, talk.goal, (self._me, talk.partner))
             else:
                 start = Start(values, {})
                 yield from ((route, start) for route in node.routes if route.nodes[-1] is not node)
@@ -143,7 +143,7 @@ class Framing:
         return Plan(move.worth, Position(route.nodes[depth], move.values) if sends else None)
 
 
-def _serving(routes: Iterator[Route], goal: Term, parties: Values) -> Iterator[tuple[Route, Start]]:
+def serving(routes: Iterable[Route], goal: Term, parties: Values) -> Iterator[tuple[Route, Start]]:
     """Plan: yield the frames in which the partner does something that unifies with `goal`."""
     for route in routes:
         for node in route.nodes:

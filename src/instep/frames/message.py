@@ -1,18 +1,21 @@
 """What agents send each other."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
+from uuid import UUID
 
 from instep.core.errors import InstepError
 from instep.frames.frame import ACTION, MAX_STEPS
 from instep.logic.knowledge import as_term
-from instep.logic.terms import Term, Var, flaw, show, substitute, variables
+from instep.logic.terms import Term, Var, flaw, plain, show, substitute, variables
+
+Name: TypeAlias = str | int | UUID  # of a conversation
 
 MAX_SIZE = 10_000  # of a message: its characters and arguments
 
 
 class Message(NamedTuple):
-    conversation: str
+    conversation: Name
     sender: str
     receiver: str
     performative: str
@@ -26,19 +29,28 @@ class Message(NamedTuple):
         return step if content is None else (*step, content)
 
     @classmethod
-    def of(cls, conversation: str, step: Term) -> "Message":
+    def of(cls, conversation: Name, step: Term) -> "Message":
         return cls(conversation, step[1], step[2], step[0], *step[3:])
 
     def flaw(self) -> str | None:
         """Say what makes this message unusable, if anything does."""
         conversation, sender, receiver, performative, _ = self
-        if not type(conversation) is type(sender) is type(receiver) is type(performative) is str:
-            return "its conversation, sender, receiver and performative must be text"
+        if not type(sender) is type(receiver) is type(performative) is str:
+            return "its sender, receiver and performative must be text"
+        if not isinstance(conversation, str | int | UUID):
+            return "its conversation must be text, a whole number or a UUID"
         if sender == receiver:
             return "its sender is its receiver"
         if performative == ACTION and self.content is None:
             return f"a {ACTION} needs its action as content"
-        return flaw(self.step, MAX_SIZE - len(conversation))
+        return flaw(self.step, MAX_SIZE - (len(conversation) if type(conversation) is str else 0))
+
+    def checked(self) -> "tuple[Message, str | None]":
+        """Return the message in Python's own types, and its flaw if it has one even so."""
+        if not self.flaw():
+            return self, None
+        message = Message(*plain(tuple(self), MAX_SIZE))
+        return message, message.flaw()
 
     def __str__(self) -> str:
         return show(self.step)
@@ -64,7 +76,8 @@ def checked_steps(conversation: Sequence[Message | Term]) -> list[Term]:
                     f"message {number} is not performative(sender, receiver, content)."
                 )
             given = Message.of("", term)
-        if problem := given.flaw():
+        given, problem = given.checked()
+        if problem:
             raise InstepError(f"message {number}: {problem}.")
         if steps and {given.sender, given.receiver} != set(steps[0][1:3]):
             raise InstepError(f"message {number} brings in a third party. A conversation has two.")

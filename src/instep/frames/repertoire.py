@@ -24,9 +24,10 @@ class Repertoire:
 
     def _add(self, frame: Frame) -> None:
         node, names = self.root, {}  # type: ignore[var-annotated]
-        for step in frame.steps:
+        for k, step in enumerate(frame.steps):
             node = _child(node, step.pattern, names)
-            node.reached.count = max(node.reached.count, step.count)  # a shared counter
+            cases = sum(case.count for case in frame.cases if k < (case.broken_after or k + 1))
+            node.reached.count = max(node.reached.count, step.count, cases)  # a shared counter
             node.reached.weight = node.reached.count
         nodes = node.path()
         musts = frozenset(node for node, step in zip(nodes, frame.steps, strict=True) if step.must)

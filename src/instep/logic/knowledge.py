@@ -6,7 +6,7 @@ from itertools import islice
 from instep.logic.clauses import Clause, Predicate, check_goal, signature
 from instep.logic.solver import Read, Solver
 from instep.logic.syntax import parse_clauses, parse_term
-from instep.logic.terms import LogicError, Term, flaw, variables
+from instep.logic.terms import LogicError, Term, flaw, plain, variables
 from instep.logic.unify import match
 
 MAX_STEPS = 200_000
@@ -28,11 +28,10 @@ class Knowledge:
 
     def tell(self, knowledge: str | Term) -> None:
         """Add a fact, or the facts and rules of a text. A fact is held once, however often told."""
-        told = (
-            parse_clauses(knowledge)
-            if isinstance(knowledge, str)
-            else [Clause.of(as_term(knowledge))]
-        )
+        if isinstance(knowledge, str):
+            told = parse_clauses(knowledge if "." in knowledge else f"{knowledge}.")
+        else:
+            told = [Clause.of(as_term(knowledge))]
         for clause in told:
             self._add(clause)
 
@@ -102,6 +101,6 @@ def as_term(given: str | Term) -> Term:
     """Parse text, or check a term."""
     if isinstance(given, str):
         return parse_term(given)
-    if problem := flaw(given):
+    if flaw(given) and (problem := flaw(given := plain(given))):
         raise LogicError(f"{problem}.")
     return given

@@ -115,7 +115,7 @@ class Solver:
                 return self._unify(goal[1], goal[2])
             case "is":
                 return self._unify(goal[1], self._value(goal[2]))
-            case "\\=" | "\\+":
+            case "\\=" | "\\+" | "not":
                 proved = self._holds("=", goal) if name == "\\=" else self._once(goal[1])
                 self._undo(mark)
                 return not proved

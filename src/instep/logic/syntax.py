@@ -117,6 +117,14 @@ def _parser(kind: type[TermBuilder]) -> tuple[Lark, TermBuilder, threading.Lock]
     return parser, builder, threading.Lock()
 
 
+def _hint(text: str, place: int) -> str:
+    if text.startswith(("'", '"'), place):
+        return " Is the quote closed on this line?"
+    if text.startswith("/*", place):
+        return " Is the comment closed?"
+    return " Write =< for <=." if text.startswith("<=", max(0, place - 1)) else ""
+
+
 def parse(text: str, start: str, kind: type[TermBuilder] = TermBuilder) -> Any:
     if len(text) > MAX_TEXT:
         raise LogicError(f"a text can have at most {MAX_TEXT:,} characters.")
@@ -126,16 +134,17 @@ def parse(text: str, start: str, kind: type[TermBuilder] = TermBuilder) -> Any:
             builder.scope, builder.first = {}, None
             return parser.parse(text, start)
     except UnexpectedCharacters as error:
-        hint = " Is the quote closed on this line?" if error.char in "'\"" else ""
+        hint = _hint(text, error.pos_in_stream or 0)
         place = f"line {error.line}, column {error.column}"
         raise LogicError(f"{place}: {error.char!r} cannot stand here.{hint}") from None
     except UnexpectedToken as error:
         found = "the text ends" if error.token.type == "$END" else f"found {error.token[:30]!r}"
+        hint = _hint(text, error.token.start_pos or 0) * (error.token.type != "QUOTED")
         accepted = error.accepts or error.expected
         wanted = [word for name, word in _WORDS.items() if name in accepted]
         wanted = ["a term"] if "NAME" in accepted else wanted or ["something else"]
         raise LogicError(
-            f"{at(error.token)}: expected {' or '.join(wanted)}, but {found}."
+            f"{at(error.token)}: expected {' or '.join(wanted)}, but {found}.{hint}"
         ) from None
 
 

@@ -117,6 +117,22 @@ def flaw(term: Term, max_size: float = math.inf) -> str | None:
     return f"a term can nest at most {MAX_DEPTH} deep, and a list hold as many items"
 
 
+def plain(term: Term, max_size: int = 10**6) -> Term:
+    """Turn NumPy's numbers and text into Python's. What is too large to look through is left."""
+    budget = iter(range(max_size))
+
+    def convert(part: Term) -> Term:
+        next(budget)
+        if type(part) is tuple:
+            return tuple([convert(each) for each in part])
+        return part.item() if getattr(part, "ndim", None) == 0 else part
+
+    try:
+        return convert(term)
+    except (StopIteration, RecursionError):
+        return term
+
+
 def show(term: Term, precedence: int = 3) -> str:
     """Write `term` so that it parses again, in brackets if it binds looser than `precedence`."""
     if type(term) is str:

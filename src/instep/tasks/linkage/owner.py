@@ -1,5 +1,6 @@
 """What every site owner does: generate goals, pick one, and act on it or talk."""
 
+import math
 from abc import abstractmethod
 from random import Random
 from typing import ClassVar
@@ -58,8 +59,11 @@ class Owner:
         return []
 
     def worth(self, action: Term) -> float:
-        _, owner, site, rating = action
-        return self.web.effect(self.site, self.web.numbers[owner], self.web.numbers[site], rating)
+        numbers = self.web.numbers
+        match action:
+            case ("link", owner, site, int(rating)) if owner in numbers and site in numbers:
+                return self.web.effect(self.site, numbers[owner], numbers[site], rating)
+        return -math.inf
 
     def opening(self, other: int, performative: str, content: Term) -> list[Message]:
         name = f"{self.name}-{self.web.round}"
