@@ -139,8 +139,7 @@ class Lane:
             self.world = self.task.world()
             clock.max_steps = self.task.max_steps
         if episode == len(self.log.steps):
-            self._claim(size(self.log))
-            self.log = log.extended(self.log, 2 * episode)
+            self._extend_log()
 
         pauses = [len(self.log.steps), self.setup.episodes, *self.setup.tasks]
         if self._camera:
@@ -148,6 +147,16 @@ class Lane:
             pauses.append(self._camera.next_cut(episode))
             clock.pause_steps = self._camera.closing_steps
         clock.pause_episode = min(pause for pause in pauses if pause and pause > episode)
+
+    def _extend_log(self) -> None:
+        """Make room for the rest of the budget at the present pace, so that little is copied."""
+        room, held = len(self.log.steps), size(self.log)
+        ahead = 1.05 * self.clock.steps_left / self.log.steps[-room // 4 :].mean()
+        wanted = room + int(np.clip(ahead, room // 8 + 1, 64 * room))
+        wanted = min(wanted, self.setup.episodes or wanted)
+        self._claim(held * wanted // room)
+        self.log = log.extended(self.log, wanted)
+        self._claim(-held)
 
     def _end_episode(self) -> None:
         if self._camera:

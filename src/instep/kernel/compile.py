@@ -156,7 +156,8 @@ def prefetch(_: Any, record: Any) -> Any:
         )
         start = builder.bitcast(arguments[0], byte)
         reach = min(record.size, 512)  # the hardware follows a longer record by itself
-        for offset in (*range(0, reach - 1, 64), reach - 1):
+        last = [reach - 1] if reach not in (4, 8, 16) else []  # those never straddle two lines
+        for offset in (*range(0, reach, 64), *last):
             line = builder.gep(start, [flag(offset)])
             builder.call(hint, [line, flag(0), flag(3), flag(1)])  # read, keep close, data
 

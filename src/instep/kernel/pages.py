@@ -16,7 +16,7 @@ import numpy as np
 from instep.core.arrays import Array
 
 _LARGEST_SPARE = 10 * 2**20
-_SPARES = 16  # of each size
+_SPARES = 32  # of each size: what two batches of pairs use
 
 
 def empty(length: int, dtype: np.dtype[Any]) -> Array:
