@@ -38,6 +38,12 @@ def test_under_a_budget_of_steps_no_inset_shows_one_team_alone():
     assert not results.plot(results.summary()["team"]).axes[0].child_axes
 
 
+def test_seats_are_drawn_in_order_whichever_team_has_level_3_first():
+    results = run(experiment(teams={"a": PAIR[::-1], "b": ["level3"] * 2}))
+    labels = [axes.get_ylabel() for axes in results.plot_levels("b").axes[::2]]
+    assert labels == ["Steps of seat 0", "Steps of seat 1"]
+
+
 def test_level_shares_are_those_of_the_rows():
     results = run(experiment(episodes=100, teams={"a": PAIR}))
     shares = results._analysis.level_use["a"]

@@ -149,7 +149,7 @@ class Analysis:
         if seats:
             middles, table = self._binned(0, BINS, **sums)
             table = table.with_columns(episode=middles[table["bin"]]).sort("trial", "bin")
-        for team, seat in product(self.run.teams, seats):
+        for team, seat in product(self.run.teams, sorted(seats)):
             turns = pl.sum_horizontal(levels(seat))
             shares = {str(k): pl.col(name) / turns for k, name in enumerate(levels(seat))}
             if len(rows := table.filter(turns > 0, team=team)):
