@@ -198,4 +198,5 @@ def _named(name: str, estimate: Estimate) -> dict[str, float]:
 
 
 def _collect(query: pl.LazyFrame) -> pl.DataFrame:
-    return query.collect(engine="streaming")
+    """Threads add up in no fixed order, so the last digits of a sum are dropped as noise."""
+    return query.collect(engine="streaming").with_columns(pl.col(pl.Float64).round_sig_figs(10))
