@@ -48,7 +48,7 @@ class Lane:
         starts: Sequence[Any] | None,
         claim: Callable[[int], None],
     ) -> None:
-        self.setup, self.space, self.number, self._claim = setup, space, number, claim
+        self.setup, self.space, self._claim = setup, space, claim
         task_stream, *seat_streams = streams(1 + space.seats, setup.seed, number, setup.generation)
         self.step = new_step(space, task_stream)
         self.clock = loop.new_clock(space.seats)

@@ -1,6 +1,7 @@
 """From a run's rows to its summary and curves. Rows are aggregated as a stream, never held."""
 
 import re
+from collections.abc import Sequence
 from functools import cached_property
 from itertools import combinations, product
 from typing import Any, NamedTuple
@@ -91,9 +92,8 @@ class Analysis:
             chance, low, high = found[team, rival] = chance_of_less(costs[team], costs[rival])
             found[rival, team] = Estimate(1 - chance, 1 - high, 1 - low)
         pairs = [(team, rival) for team in costs for rival in costs if team != rival]
-        schema = dict.fromkeys(("team", "rival"), pl.String) | dict.fromkeys(
-            _named("beats", Estimate(0, 0, 0)), pl.Float64
-        )
+        schema: dict[str, Any] = dict.fromkeys(("team", "rival"), pl.String)
+        schema |= dict.fromkeys(("beats", "beats_low", "beats_high"), pl.Float64)
         rows = [(*pair, *map(float, found[pair])) for pair in pairs]
         return pl.DataFrame(rows, schema, orient="row").fill_nan(None)
 
@@ -108,9 +108,7 @@ class Analysis:
             row["cut_off"] = (trials["cut_off"] / trials["episodes"].clip(1)).mean()
             row["diverged"] = trials["diverged"].sum()
             rows.append(row)
-        ranked = [
-            row["team"] for row in sorted(rows, key=lambda row: iqm(self._costs(row["team"]))[()])
-        ]
+        ranked = sorted(self.run.teams, key=lambda team: float(iqm(self._costs(team))))
         for row in rows:
             row["rival"] = next((team for team in ranked if team != row["team"]), None)
         table = pl.DataFrame(rows, schema_overrides={"rival": pl.String}).fill_nan(None)
@@ -122,14 +120,20 @@ class Analysis:
         reached = self._totals.group_by("team").agg(pl.col("episodes").quantile(0.25, "higher"))
         return max(1, int(reached["episodes"].to_numpy().max()))
 
-    def curves(self, value: pl.Expr = _STEPS, first: int = 0, bins: int = BINS) -> dict[str, Curve]:
-        """Return each team's `value` of an episode, from episode `first` on.
+    def curves(
+        self,
+        teams: Sequence[str] | None = None,
+        value: pl.Expr = _STEPS,
+        first: int = 0,
+        bins: int = BINS,
+    ) -> dict[str, Curve]:
+        """Return the `value` of an episode for `teams`, or for all, from episode `first` on.
 
         A trial that has stopped counts as the worst, so a curve ends once a quarter of them have.
         """
         middles, table = self._binned(first, bins, value=value.mean())
         curves = {}
-        for team in self.run.teams:
+        for team in teams or self.run.teams:
             rows = table.filter(team=team)
             values = np.full((len(middles), self.run.manifest.experiment.trials), np.inf)
             values[rows["bin"], rows["trial"]] = rows["value"]

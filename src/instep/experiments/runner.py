@@ -88,8 +88,9 @@ class Runner:
         try:
             with closing(Account(self._budget)) as account:
                 self._engine.open(min(workers, len(jobs)), account.claim)
-            roots = (self._plan.lineage(job.teams[0])[0] for job in jobs)
-            pending = set(map(pool.submit, [self._train] * len(jobs), roots, jobs))
+            pending = {
+                pool.submit(self._train, self._plan.lineage(job.teams[0])[0], job) for job in jobs
+            }
             while pending:
                 done, pending = wait(pending, timeout=0.1, return_when=FIRST_EXCEPTION)
                 for future in done:

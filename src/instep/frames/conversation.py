@@ -89,7 +89,7 @@ class Conversation:
     @property
     def is_complete(self) -> bool:
         """Whether it has come to the end of some frame."""
-        return any(route.nodes[-1] is node for node, _ in self.positions for route in node.routes)
+        return any(node.ends_frame for node, _ in self.positions)
 
     @property
     def awaits_partner(self) -> bool:

@@ -137,7 +137,7 @@ class Expectations:
             for branch, chance in self.branches(node, values, party).items():
                 chance *= weight / sum(weights)
                 if isinstance(branch, str):
-                    ends = branch == BREAK_OFF and any(r.nodes[-1] is node for r in node.routes)
+                    ends = branch == BREAK_OFF and node.ends_frame
                     yield Continuation(END if ends else branch, (), chance)
                     continue
                 names = tuple(route.name for route in branch.routes)

@@ -37,7 +37,7 @@ def accommodate(repertoire: Repertoire, steps: Sequence[Term]) -> Position:
         match(child.pattern, step, bindings)
         node = child
 
-    if not any(route.nodes[-1] is node for route in node.routes) and not node.children:
+    if not node.ends_frame and not node.children:
         _name(repertoire, node, anchor)
     return Position(node, tuple(bindings[variable] for variable in node.variables))
 

@@ -54,6 +54,10 @@ class Node:
             self.sender = self.variables.index(pattern[1])
             self.is_action = pattern[0] == ACTION
 
+    @property
+    def ends_frame(self) -> bool:
+        return any(route.nodes[-1] is self for route in self.routes)
+
     def bindings(self, values: Values) -> dict[Var, Term]:
         return dict(zip(self.variables, values, strict=False))
 

@@ -21,7 +21,7 @@ def learning_curves(analysis: Analysis, teams: Sequence[str]) -> Figure:
     """Steps per episode, with an inset of the last episodes where a run is long enough."""
     figure = Figure(figsize=(WIDTH, 4))
     axes, span = figure.add_subplot(), analysis.span
-    curves = _of(analysis.curves(), teams)
+    curves = analysis.curves(teams)
     lines = _draw_curves(axes, analysis, curves, 0, log=True)
     axes.set(xlabel="Episode", ylabel="Steps per episode")
     legend_above(figure, lines)
@@ -31,7 +31,7 @@ def learning_curves(analysis: Analysis, teams: Sequence[str]) -> Figure:
         _clear_inset(axes, curves, span)
         inset, first = axes.inset_axes(_INSET), span - FINAL_EPISODES
         _draw_curves(
-            inset, analysis, _of(analysis.curves(first=first, bins=40), teams), first, log=False
+            inset, analysis, analysis.curves(teams, first=first, bins=40), first, log=False
         )
         inset.set_title(f"Last {FINAL_EPISODES} episodes", fontsize=8, pad=3)
         inset.xaxis.set_major_locator(MaxNLocator(2, integer=True))
@@ -39,10 +39,6 @@ def learning_curves(analysis: Analysis, teams: Sequence[str]) -> Figure:
         inset.spines[:].set_visible(True)
     plain_numbers(axes.yaxis, *axes.get_ylim())
     return figure
-
-
-def _of(curves: Mapping[str, Curve], teams: Sequence[str]) -> dict[str, Curve]:
-    return {team: curves[team] for team in teams}
 
 
 def _draw_curves(
@@ -136,7 +132,7 @@ def level_use(analysis: Analysis, team: str) -> Figure:
     grid[0, 1].set_title("Trial 0")
     for axes in grid[-1]:
         axes.set_xlabel("Episode")
-    figure.legend(areas, [f"Level {k}" for k in range(3)], loc="outside upper center", ncols=3)
+    legend_above(figure, {f"Level {k}": area for k, area in enumerate(areas)})
     return figure
 
 

@@ -30,8 +30,7 @@ def score_curves(analysis: Analysis, teams: Sequence[str]) -> Figure:
     }
     grid = figure.subplots(1, len(panels), sharey=True)
     for axes, (title, score) in zip(grid, panels.items(), strict=True):
-        curves = analysis.curves(score, bins=_BINS)
-        lines = draw_bands(axes, {team: curves[team] for team in teams})
+        lines = draw_bands(axes, analysis.curves(teams, score, bins=_BINS))
         lines |= mark_changes(axes, analysis)
         episode_axis(axes, 0, analysis.span, ticks=4)
         axes.set(title=title, xlabel="Round")

@@ -9,12 +9,12 @@ from instep.experiments.statistics import SOUND_TRIALS
 from instep.report.text import Table
 
 
-def number(value: float, digits: int = 3) -> str:
-    """Write at least `digits` significant digits, without an exponent."""
+def number(value: float) -> str:
+    """Write at least three significant digits, without an exponent."""
     if math.isinf(value):
         return str(value)
     whole = len(str(int(abs(value))))
-    return f"{value:,.{max(0, digits - whole)}f}"
+    return f"{value:,.{max(0, 3 - whole)}f}"
 
 
 def interval(row: dict[str, Any], name: str) -> str:

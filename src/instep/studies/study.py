@@ -26,6 +26,7 @@ class Study(ABC):
 
     claims: ClassVar[tuple[Claim, ...]]
     titles: ClassVar[dict[str, str]]  # of the arms
+    rule: ClassVar[str]  # how its verdicts are reached, in words
 
     def __init__(self, arms: Mapping[str, Analysis]) -> None:
         self.arms = arms
@@ -40,8 +41,8 @@ class Study(ABC):
         """Combine a claim's verdicts in the arms."""
 
     @abstractmethod
-    def table(self) -> Table:
-        """Return the verdicts in brief."""
+    def columns(self, verdicts: Mapping[str, Verdict]) -> Mapping[str, str]:
+        """Return what the table of verdicts shows of a claim beside its overall one, by title."""
 
     @abstractmethod
     def write_report(self, folder: Path) -> Path: ...
@@ -64,13 +65,17 @@ class Study(ABC):
             ]
         return blocks
 
-    def caution(self) -> str:
-        """Return what a reader of the verdicts must know about the number of trials."""
-        if all(map(self._is_sound, self.arms)):
-            return ""
-        return (
-            f" A verdict takes {SOUND_TRIALS} trials or more, as fewer give too narrow intervals."
-        )
+    def table(self) -> Table:
+        """Return the verdicts in brief."""
+        rows = []
+        for (statement,), found in self.verdicts.group_by("statement", maintain_order=True):
+            columns = self.columns(dict(found.select("arm", "verdict").iter_rows()))
+            rows.append([statement, found["overall"][0], *columns.values()])
+        note = self.rule
+        if not all(map(self._is_sound, self.arms)):
+            note += f" A verdict takes {SOUND_TRIALS} trials or more, as fewer give too narrow "
+            note += "intervals."
+        return Table(["Claim", "Verdict", *columns], rows, note)
 
     def _is_sound(self, arm: str) -> bool:
         return self.arms[arm].run.manifest.experiment.trials >= SOUND_TRIALS

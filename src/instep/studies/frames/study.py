@@ -35,6 +35,10 @@ The figure of scores covers all ten, defectors included.""",
 class FramesStudy(Study):
     claims = CLAIMS
     titles = TITLES
+    rule = (
+        "In one population, a claim is supported if its whole 95% interval is on the claimed "
+        "side of the threshold, and not supported if it is on the other. It must hold in each."
+    )
 
     @classmethod
     def experiments(cls, trials: int | None = None) -> dict[str, dict[str, Any]]:
@@ -43,18 +47,8 @@ class FramesStudy(Study):
     def overall(self, verdicts: Mapping[str, Verdict]) -> Verdict:
         return all_of(verdicts.values())
 
-    def table(self) -> Table:
-        rows = []
-        for (statement,), found in self.verdicts.group_by("statement", maintain_order=True):
-            verdicts = dict(found.select("arm", "verdict").iter_rows())
-            rows.append([statement, self.overall(verdicts), *(verdicts.get(a, "") for a in TITLES)])
-        note = (
-            "In one population, a claim is supported if its whole 95% interval is on the claimed "
-            "side of the threshold, and not supported if it is on the other. It must hold in each."
-        )
-        return Table(
-            ["Claim", "Verdict", *(arm.title() for arm in TITLES)], rows, note + self.caution()
-        )
+    def columns(self, verdicts: Mapping[str, Verdict]) -> Mapping[str, str]:
+        return {arm.title(): verdicts.get(arm, "") for arm in TITLES}
 
     def write_report(self, folder: Path) -> Path:
         store, open_ = folder / "figures", self.arms["open"]

@@ -8,7 +8,6 @@ from instep.core.files import write_text
 from instep.report import figures, tables
 from instep.report.page import Block, Folded, Heading, Picture, Player, document
 from instep.report.run_page import CURVES
-from instep.report.text import Table
 from instep.studies.claims import Verdict, agreed, all_of
 from instep.studies.intention.arms import ARMS, BOUNDED, PRINTED_STEPS, STARTS, TRIALS
 from instep.studies.intention.claims import CLAIMS
@@ -34,6 +33,11 @@ above are not an independent test of that ordering."""
 class IntentionStudy(Study):
     claims = CLAIMS
     titles: ClassVar = {name: arm.title for name, arm in ARMS.items()}
+    rule = (
+        "From one start, a claim is supported if its whole 95% interval is on the claimed side "
+        "of the threshold in each simulation, and not supported if it is on the other side in "
+        "either. The verdict is inconclusive unless all three starts agree."
+    )
 
     @classmethod
     def experiments(cls, trials: int | None = None) -> dict[str, dict[str, Any]]:
@@ -42,21 +46,13 @@ class IntentionStudy(Study):
         }
 
     def overall(self, verdicts: Mapping[str, Verdict]) -> Verdict:
-        return agreed(_by_start(verdicts))
+        return agreed(self.columns(verdicts).values())
 
-    def table(self) -> Table:
-        rows = []
-        for (statement,), found in self.verdicts.group_by("statement", maintain_order=True):
-            verdicts = dict(found.select("arm", "verdict").iter_rows())
-            rows.append([statement, self.overall(verdicts), *_by_start(verdicts)])
-        note = (
-            "From one start, a claim is supported if its whole 95% interval is on the claimed side "
-            "of the threshold in each simulation, and not supported if it is on the other side in "
-            "either. The verdict is inconclusive unless all three starts agree."
-        )
-        return Table(
-            ["Claim", "Verdict", *(start.title() for start in STARTS)], rows, note + self.caution()
-        )
+    def columns(self, verdicts: Mapping[str, Verdict]) -> Mapping[str, Verdict]:
+        return {
+            start.title(): all_of(verdicts[arm] for arm in arms if arm in verdicts)
+            for start, arms in STARTS.items()
+        }
 
     def write_report(self, folder: Path) -> Path:
         store = folder / "figures"
@@ -119,7 +115,3 @@ class IntentionStudy(Study):
             use = figures.level_use(analysis, "3-3")
             blocks.append(Picture.of(use, store / f"{name}-levels", caption))
         return blocks
-
-
-def _by_start(verdicts: Mapping[str, Verdict]) -> list[Verdict]:
-    return [all_of(verdicts[arm] for arm in arms if arm in verdicts) for arms in STARTS.values()]
