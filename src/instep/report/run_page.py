@@ -16,7 +16,7 @@ SCORES = (
 )
 CURVES = (
     "Interquartile mean over trials, with its 95% bootstrap interval. A curve ends where more than "
-    "a quarter of the team's trials have stopped, and its interval a little sooner."
+    "a quarter of the team's trials have stopped. Its band ends where it has no upper limit."
 )
 
 
@@ -70,7 +70,7 @@ def society(analysis: Analysis, team: str, store: Path, tag: str) -> list[Block]
             Picture.of(society_figures.frame_use(analysis, team), store / f"frames-{tag}", caption)
         )
     if exhibit := analysis.run.reels[team].exhibit:
-        caption = "The links at the end of trial 0. A solid arrow is one that a promise holds."
+        caption = "The links at the end of trial 0. If drawn as arrows, promised ones are solid."
         blocks.append(
             Picture.of(society_figures.link_graph(exhibit.graph), store / f"links-{tag}", caption)
         )
