@@ -1,8 +1,11 @@
 """Small experiments, and a way to watch the engine tick by tick."""
 
+from dataclasses import replace
+
 import numpy as np
 
 import instep
+from instep.engine import host
 from instep.engine.batch import Batch
 from instep.engine.lane import Lane
 from instep.engine.lockstep import Lockstep
@@ -47,6 +50,22 @@ def finish(lane):
     while not batch.finished:
         batch.advance()
     return lane
+
+
+def hosted(description, team="pair", trial=0):
+    """Play a trial with Python code in it here, and return its outcome with its players."""
+    planned = plan(description)
+    setup = replace(planned.setups[team], followed=True)
+    playing = host.play(Lockstep(planned.setups.values()).space, setup, trial, None)
+    try:
+        while True:
+            next(playing)
+    except StopIteration as finished:
+        return finished.value
+
+
+def memories(lane):
+    return [player.memory for player in lane.players]
 
 
 def row(memory, observation):

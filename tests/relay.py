@@ -5,23 +5,11 @@ lasts two rounds. Whenever a seat names its own number, each seat s is paid s + 
 seat 0 leaves after its first turn.
 """
 
-from typing import NamedTuple
-
-import numpy as np
-
-from instep.kernel.compile import kernel
-from instep.kernel.contract import Task, TaskKernels
-from instep.kernel.records import Record, fields, record
-from instep.kernel.step import Space
+from instep.compiled import Space, Task, TaskKernels, variables
 
 SEATS, TURNS, NOTHING = 3, 6, 3
 
 
-class World(NamedTuple):
-    game: Record
-
-
-@kernel
 def show(game, step):
     for seat in range(SEATS):
         step.observation[seat, 0], step.observation[seat, 1] = game.turn, game.last
@@ -31,15 +19,12 @@ def show(game, step):
             step.legal[seat, number] = number != game.last
 
 
-@kernel
-def reset(world, step):
-    world.game.turn, world.game.last = 0, NOTHING
-    show(world.game, step)
+def reset(game, step):
+    game.turn, game.last = 0, NOTHING
+    show(game, step)
 
 
-@kernel
-def move(world, step):
-    game = world.game
+def move(game, step):
     mover = game.turn % SEATS
     if step.action[mover] == game.last:
         raise ValueError("an illegal action was taken")
@@ -52,7 +37,6 @@ def move(world, step):
 
 
 class Relay(Task):
-    version = 1
     kernels = TaskKernels(reset, move)
 
     max_steps: int = 100
@@ -62,4 +46,4 @@ class Relay(Task):
         return Space(SEATS, 3, (TURNS + 1, NOTHING + 1), masks=True, turns=True)
 
     def world(self):
-        return World(record(fields(turn=np.int64, last=np.int64, early=np.bool_), early=self.early))
+        return variables(turn=0, last=0, early=self.early)

@@ -2,11 +2,12 @@
 
 import copy
 import random
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import experiment, start, ticks
+from helpers import experiment, memories, start, ticks
 
 from instep import Agent, InstepError
 
@@ -26,8 +27,8 @@ def play(agent, seed, steps=300, states=20):
 @pytest.mark.parametrize("name", LEVELS)
 def test_alone_it_does_what_it_does_in_the_engine(name):
     lane = start(experiment({"max_steps": 30}, episodes=100, teams={"pair": [name, "level1"]}))
-    agent, step = Agent(name, actions=5), lane.step
-    agent._memory.mind.stream = lane.memories[0].mind.stream
+    agent, step = Agent(name, actions=5, beta=10), lane.step
+    agent._memory.mind.stream = memories(lane)[0].mind.stream
     for _ in ticks(lane):
         if lane.clock.time:
             done = bool(step.terminated[0])
@@ -37,7 +38,7 @@ def test_alone_it_does_what_it_does_in_the_engine(name):
 
 
 def test_it_learns_to_answer_a_partner_and_shows_why():
-    agent = Agent("level1", actions=3, initial_q=2, seed=0)
+    agent = Agent("level1", actions=3, initial_q=2, beta=10, seed=0)
     for _ in range(200):  # the partner always plays rock, 0, which paper, 1, beats
         action = agent.act("start")
         agent.learn("start", [0, 1, -1][action], 0, terminated=True)
@@ -112,9 +113,12 @@ def test_its_table_grows():
     assert [agent.explain(state).q.max() for state in (1, 299_999)] == [1, 299_999]
 
 
-@pytest.mark.parametrize("name", LEVELS)
-def test_saved_or_copied_it_goes_on_as_if_it_had_never_stopped(name):
-    agent = Agent(name, actions=3, seed=3, beta=2)
+@pytest.mark.parametrize(
+    ("name", "keys"),
+    [("random", {}), *product([*LEVELS, "iql"], [{}, {"beta": 2}])],
+)
+def test_saved_or_copied_it_goes_on_as_if_it_had_never_stopped(name, keys):
+    agent = Agent(name, actions=3, seed=3, **keys)
     play(agent, 1)
     agent.act((4, "x"))
     agent.save("agent")
@@ -132,7 +136,7 @@ def test_saved_or_copied_it_goes_on_as_if_it_had_never_stopped(name):
         {"acted_in": np.uint32(10**6)},
         {"own_model": np.array([None])},
         {"keys": np.zeros(())},
-        {"agent": np.frombuffer(b'{"format": 2}', np.uint8)},
+        {"agent": np.frombuffer(b'{"format": 9}', np.uint8)},
     ],
 )
 def test_an_edited_file_is_refused(damage):
@@ -186,7 +190,7 @@ def test_a_mistake_is_named_and_spoils_nothing(mistake, message):
 
 
 def test_divergence_is_an_error():
-    agent = Agent("level2", actions=2, reading="printed", alpha=1)
+    agent = Agent("level2", actions=2, reading="printed", alpha=1, beta=10)
 
     def loop():
         for step in range(10_000):

@@ -53,8 +53,8 @@ def test_list_gives_parameters_and_defaults():
     assert "prey_move_chance" in command("list").stdout
     agents = json.loads(command("list", "--json").stdout)["agents"]
     defaults = {parameter["name"]: parameter["default"] for parameter in agents[3]["parameters"]}
-    paper = {"alpha": 0.1, "gamma": 0.99, "beta": 10, "rho": 0.75, "initial_q": 0.1}
-    assert defaults == paper | {"reading": "bounded"}
+    usual = {"alpha": 0.1, "gamma": 0.99, "beta": "auto", "rho": 0.1, "initial_q": 0}
+    assert defaults == usual | {"reading": "bounded"}
 
 
 @pytest.mark.parametrize(

@@ -2,25 +2,19 @@
 
 import numpy as np
 import pytest
-from helpers import finish, row, run, start, ticks
+from helpers import finish, memories, row, run, start, ticks
 from relay import NOTHING, Relay
 
 import instep
-from instep.core.registry import TASKS
 
 NONE = 3  # the action of a seat that sits out
 ALL_SAT_OUT = NONE + 4 * NONE  # the joint action of both partners
 
 
-@pytest.fixture(autouse=True)
-def registered(monkeypatch):
-    monkeypatch.setitem(TASKS.entries, "relay", Relay)
-
-
 def relay(name="level0", episodes=600, alpha=1.0, **task):
     # Optimistic values make the seats try everything, and without discounting Q adds up rewards.
     agent = {"name": name, "alpha": alpha, "gamma": 1.0, "initial_q": 20.0, "beta": 100.0}
-    task = {"name": "relay", **task}
+    task = {"name": Relay, **task}
     return {"trials": 2, "episodes": episodes, "task": task, "teams": {"pair": [agent] * 3}}
 
 
@@ -43,7 +37,7 @@ def test_the_higher_levels_keep_to_the_masks_too(name):
 
 
 def test_a_seat_is_credited_with_all_rewards_between_its_turns():
-    first, second, third = finish(start(relay())).memories
+    first, second, third = memories(finish(start(relay())))
     assert row(first, (0, NOTHING)).q[0, ALL_SAT_OUT] == 6
     assert row(first, (3, 2)).q[0, ALL_SAT_OUT] == 3
     assert row(second, (1, 0)).q[1, ALL_SAT_OUT] == 5 * 2
@@ -51,7 +45,7 @@ def test_a_seat_is_credited_with_all_rewards_between_its_turns():
 
 
 def test_a_seat_learns_only_in_its_own_states_and_of_partners_that_sat_out():
-    memory = finish(start(relay())).memories[1]
+    memory = memories(finish(start(relay())))[1]
     rows = memory.table.rows[1 : memory.table.cursor.used]
     assert len(rows) == 6  # two turns, after any of three numbers
     assert (np.delete(rows["q"], ALL_SAT_OUT, axis=2) == 20).all()
@@ -59,7 +53,7 @@ def test_a_seat_learns_only_in_its_own_states_and_of_partners_that_sat_out():
 
 def test_a_seat_that_leaves_learns_its_last_step_and_the_others_go_on():
     lane = finish(start(relay(early=True)))
-    assert row(lane.memories[0], (0, NOTHING)).q[:, ALL_SAT_OUT].tolist() == [1, 0, 0]
+    assert row(memories(lane)[0], (0, NOTHING)).q[:, ALL_SAT_OUT].tolist() == [1, 0, 0]
     columns = lane.outcome().columns
     assert [columns[name][-1] for name in ("steps", "reward_0", "reward_2")] == [5, 1, 5 * 3]
     assert not columns["truncated"].any()
@@ -69,8 +63,10 @@ def test_a_cut_off_episode_bootstraps_for_every_seat_that_was_waiting():
     lane = start(relay(episodes=1, max_steps=2))
     said = [int(lane.step.action[lane.clock.time]) for _ in ticks(lane) if lane.clock.playing]
     earned = (said[0] == 0) + (said[1] == 1)
-    assert row(lane.memories[0], (0, NOTHING)).q[said[0], ALL_SAT_OUT] == pytest.approx(earned + 20)
-    assert lane.memories[2].table.cursor.used == 1, "seat 2 never had a turn"
+    assert row(memories(lane)[0], (0, NOTHING)).q[said[0], ALL_SAT_OUT] == pytest.approx(
+        earned + 20
+    )
+    assert memories(lane)[2].table.cursor.used == 1, "seat 2 never had a turn"
     columns = lane.outcome().columns
     assert (columns["truncated"][0], columns["reward_2"][0]) == (True, 3 * earned)
 
@@ -79,6 +75,6 @@ def test_an_exception_in_a_kernel_reaches_the_caller():
     lane = start(relay())
     engine = ticks(lane)
     next(engine)
-    lane.world.game.last = lane.step.action[0]
+    lane.world.last = lane.step.action[0]
     with pytest.raises(ValueError, match="an illegal action"):
         next(engine)

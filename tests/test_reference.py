@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import reference
-from helpers import experiment, finish, row, start, ticks
+from helpers import experiment, finish, memories, row, start, ticks
 from reference import MOVES, Hunter
 
 from instep.core.seeds import streams
@@ -33,7 +33,7 @@ def follow(lane, team, episodes):
             states = [reference.seen_by(seat, hunters, prey, SIZE) for seat in (0, 1)]
             assert lane.step.observation.tolist() == [list(state) for state in states]
             levels = [hunter.level_at(s) for hunter, s in zip(team, states, strict=True)]
-            assert [memory.mind.chosen for memory in lane.memories] == levels
+            assert [memory.mind.chosen for memory in memories(lane)] == levels
             actions = [hunter.act(state) for hunter, state in zip(team, states, strict=True)]
             assert lane.step.action.tolist() == actions
 
@@ -47,7 +47,7 @@ def follow(lane, team, episodes):
                 hunter.learn(
                     s, actions[seat], actions[1 - seat], 50 if done else -0.01, after, done
                 )
-                ours = row(lane.memories[seat], s)
+                ours = row(memories(lane)[seat], s)
                 assert np.allclose(ours.q, hunter.q[s], rtol=1e-4, atol=1e-6)
                 assert np.allclose(ours.partner_models[0], hunter.p_s[s], atol=1e-6)
                 assert np.allclose(ours.own_model, hunter.p_o[s], atol=1e-6)
@@ -85,9 +85,9 @@ def test_a_warm_start_keeps_q_and_forgets_the_p_functions():
     team = hunters((3, 3))
     for hunter, teacher in zip(team, taught, strict=True):
         hunter.q = teacher.q
-    before = [memory.table.rows[: memory.table.cursor.used].copy() for memory in first.memories]
-    follow(start(described((3, 3)), starts=first.memories), team, 100)
-    for memory, rows in zip(first.memories, before, strict=True):
+    before = [memory.table.rows[: memory.table.cursor.used].copy() for memory in memories(first)]
+    follow(start(described((3, 3)), starts=first.players), team, 100)
+    for memory, rows in zip(memories(first), before, strict=True):
         assert memory.table.rows[: len(rows)].tobytes() == rows.tobytes()
 
 

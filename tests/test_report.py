@@ -125,7 +125,17 @@ def test_a_report_or_replay_overwrites_nothing_of_the_users():
 
 @pytest.mark.parametrize(
     ("value", "text"),
-    [(5, "5.00"), (61.24, "61.2"), (-299.96, "-300"), (30000, "30,000"), (np.inf, "inf")],
+    [
+        (5, "5.00"),
+        (61.24, "61.2"),
+        (-299.96, "-300"),
+        (30000, "30,000"),
+        (np.inf, "inf"),
+        (0, "0.00"),
+        (0.5, "0.50"),
+        (-0.00123, "-0.0012"),
+        (3e-7, "3e-07"),
+    ],
 )
 def test_numbers(value, text):
     assert number(value) == text

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import polars as pl
 import pytest
-from helpers import experiment, finish, run, start
+from helpers import experiment, finish, memories, run, start
 from polars.testing import assert_frame_equal
 
 import instep
@@ -126,8 +126,9 @@ def test_the_same_call_resumes_and_runs_only_what_is_missing(rows, monkeypatch):
     lost = sorted(Path("out/parts").iterdir())[::3]
     for part in lost:
         part.unlink()
-    with pytest.raises(InstepError, match="not finished"):
-        instep.load("out")
+    partial = instep.load("out")
+    assert len(partial.episodes) == len(rows) - 150 * partial.missing < len(rows)
+    assert "This run is partial" in partial.report().read_text(encoding="utf-8")
 
     kept, added, add = contents("out/parts"), [], RunFolder.add
     monkeypatch.setattr(RunFolder, "add", lambda *given: (added.extend(given[2]), add(*given)))
@@ -196,7 +197,7 @@ def test_a_folders_name_is_only_a_name(name):
     ("file", "damage", "message"),
     [
         ("run.json", lambda text: text[:50], "not valid JSON"),
-        ("run.json", lambda text: text.replace(b'"format": 1', b'"format": 2'), "Upgrade"),
+        ("run.json", lambda text: text.replace(b'"format": 2', b'"format": 9'), "Upgrade"),
         ("episodes.parquet", lambda text: text[:-20], "damaged"),
     ],
 )
@@ -211,7 +212,7 @@ BIG = experiment({"size": 41}, trials=4, episodes=None, steps=150_000)
 
 
 def test_a_large_grid_takes_memory_for_the_states_visited():
-    for memory in finish(start(BIG)).memories:
+    for memory in memories(finish(start(BIG))):
         visited = memory.table.cursor.used
         assert 100_000 < visited <= 150_010
         assert size(memory) < 2.5 * visited * memory.table.rows.itemsize

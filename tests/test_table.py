@@ -31,7 +31,7 @@ def test_a_table_numbers_observations_as_a_dict_does(ranges, data):
         assert number == numbers.setdefault(observation, len(numbers) + 1)
         states.rows[number].value = number
         if table.is_full(states):
-            states = table.copied(states, growth=2)
+            states = table.doubled(states)
 
     again = table.filled(table.new_table(ranges, BLANK), *table.contents(states))
     for observation, number in numbers.items():

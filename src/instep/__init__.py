@@ -5,9 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from instep.api.catalogue import catalogue, init
+    from instep.api.checking import check
+    from instep.api.exporting import parallel_env
     from instep.api.results import Results, StudyResults, load
     from instep.api.running import reproduce, run
-    from instep.core.errors import InstepError
+    from instep.core.errors import InstepError, UserCodeError
     from instep.engine.agent import Agent
     from instep.frames.agent import FrameAgent
     from instep.frames.message import Message
@@ -24,9 +26,12 @@ __all__ = [
     "Results",
     "Rulebook",
     "StudyResults",
+    "UserCodeError",
     "catalogue",
+    "check",
     "init",
     "load",
+    "parallel_env",
     "parse_term",
     "reproduce",
     "run",
@@ -35,9 +40,11 @@ __all__ = [
 # Each name is imported when it is first used, so that `instep --help` loads no Numba or Polars.
 _HOMES = {
     "api.catalogue": ("catalogue", "init"),
+    "api.checking": ("check",),
+    "api.exporting": ("parallel_env",),
     "api.results": ("Results", "StudyResults", "load"),
     "api.running": ("reproduce", "run"),
-    "core.errors": ("InstepError",),
+    "core.errors": ("InstepError", "UserCodeError"),
     "engine.agent": ("Agent",),
     "frames.agent": ("FrameAgent",),
     "frames.message": ("Message",),

@@ -7,6 +7,7 @@ from typing import Any
 
 from instep.core.errors import InstepError, suggest
 from instep.core.files import write_text
+from instep.core.fingerprint import is_standard
 from instep.core.registry import AGENTS, TASKS
 from instep.core.settings import Settings
 
@@ -31,6 +32,7 @@ def _describe(name: str, kind: type[Settings]) -> dict[str, Any]:
             "description": entry.get("description", ""),
         }
         for key, entry in schema.items()
+        if key in defaults
     ]
     return {
         "name": name,
@@ -39,15 +41,26 @@ def _describe(name: str, kind: type[Settings]) -> dict[str, Any]:
     }
 
 
+_TEMPLATES = {"experiment": "experiment.toml", "task": "my_task.py", "agent": "my_agent.py"}
+
+
 def init(template: str = "experiment", out: str | PathLike[str] | None = None) -> Path:
-    """Write a commented file to start from, and return its path. Nothing is overwritten."""
-    sources = {Path(file.name).stem: file for file in (files("instep.api") / "templates").iterdir()}
-    if template not in sources:
-        raise InstepError(
-            f"there is no template {template!r}. {suggest(template, sorted(sources))}"
-        )
-    path = Path(sources[template].name if out is None else out)
-    if path.exists() and not (path.is_file() and path.stat().st_size == 0):
-        raise InstepError(f"{path} already exists. Choose another name with --out.")
-    write_text(path, sources[template].read_text(encoding="utf-8"))
+    """Write a commented file to start from, and return its path. Nothing is overwritten.
+
+    A task or an agent comes with an experiment that uses it, under the same name.
+    """
+    if (name := _TEMPLATES.get(template.lower())) is None:
+        raise InstepError(f"there is no template {template!r}. {suggest(template, _TEMPLATES)}")
+    source, path = Path(name), Path(name if out is None else out).expanduser()
+    targets = {source: path}
+    if source.suffix == ".py":
+        if path.suffix != ".py" or not path.stem.isidentifier() or is_standard(path.stem):
+            raise InstepError(f"{path} could not be imported. Give it a name like {name}.")
+        targets[source.with_suffix(".toml")] = path.with_suffix(".toml")
+    for target in targets.values():
+        if target.exists() and not (target.is_file() and target.stat().st_size == 0):
+            raise InstepError(f"{target} already exists. Choose another name with --out.")
+    for file, target in targets.items():
+        text = (files("instep.api") / "templates" / file.name).read_text(encoding="utf-8")
+        write_text(target, text.replace(source.stem, path.stem) if len(targets) > 1 else text)
     return path

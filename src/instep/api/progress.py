@@ -1,13 +1,16 @@
 """The progress bar, and the messages above it. All of it goes to stderr."""
 
 import logging
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from datetime import timedelta
 
 from rich import progress
 from rich.console import Console
 
 _log = logging.getLogger("instep")
+_SECONDS_BETWEEN_LINES = 20
 
 
 class _Notices(logging.Handler):
@@ -42,7 +45,23 @@ def progress_bar(trials: int, shown: bool) -> Iterator[Callable[[float], None]]:
     _log.setLevel(logging.INFO)
     try:
         with bar:
-            yield lambda done: bar.update(task, completed=done)
+            yield _lines(trials) if bar.disable else lambda done: bar.update(task, completed=done)
     finally:
         _log.removeHandler(notices)
         _log.setLevel(level)
+
+
+def _lines(trials: int) -> Callable[[float], None]:
+    """Where there is no terminal for a bar, as in a batch job, write a line now and then."""
+    marks: list[tuple[float, float]] = []  # the time and the trials done, at each line
+
+    def show(done: float) -> None:
+        now = time.monotonic()
+        if not marks:
+            marks.append((now, done))
+        elif now > marks[-1][0] + _SECONDS_BETWEEN_LINES * len(marks) ** 0.5 and done > marks[0][1]:
+            left = (trials - done) * (now - marks[0][0]) / (done - marks[0][1])
+            _log.info("%d of %d trials. About %s left.", done, trials, timedelta(seconds=left // 1))
+            marks.append((now, done))
+
+    return show

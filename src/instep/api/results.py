@@ -47,10 +47,10 @@ class Replay:
 
 
 class Results:
-    """A finished run. `folder` is where it is stored, if it is."""
+    """A run. `folder` is where it is stored, if it is, and `missing` its unfinished trials."""
 
     def __init__(self, run: Run, folder: Path | None = None) -> None:
-        self.folder = folder
+        self.folder, self.missing = folder, run.missing
         self._run, self._analysis = run, Analysis(run)
 
     @property
@@ -170,8 +170,9 @@ class StudyResults:
 
 
 def load(folder: str | PathLike[str]) -> Results | StudyResults:
-    """Open the folder of a finished run or study."""
+    """Open the folder of a run, finished or not, or of a finished study."""
     path = Path(folder).expanduser()
     if name := study_in(path):
         return StudyResults(name, path)
-    return Results(RunFolder.open(path).read(), path)
+    stored = RunFolder.open(path)
+    return Results(stored.so_far() or stored.read(), path)

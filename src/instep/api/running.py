@@ -1,7 +1,8 @@
 """Running an experiment, or a bundled study."""
 
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from pydantic import Field
 
 from instep.api.progress import progress_bar
 from instep.api.results import Results, StudyResults
+from instep.core.errors import InstepError
 from instep.core.files import locked
 from instep.core.registry import STUDIES
 from instep.core.settings import Settings
@@ -58,15 +60,29 @@ def run(
     planned, budget = plan(experiment), machine.budget()
     with progress_bar(planned.trials, progress) as show:
         if out is None:
-            return Results(
-                machine.run(planned, MemoryStore(planned.manifest, budget), budget, show)
-            )
+            with _salvaging(store := MemoryStore(planned.manifest, budget), None):
+                return Results(machine.run(planned, store, budget, show))
         folder = RunFolder(Path(out).expanduser(), planned.manifest)
         with folder.writing():
-            results = Results(machine.run(planned, folder, budget, show), folder.path)
+            with _salvaging(folder, folder.path):
+                results = Results(machine.run(planned, folder, budget, show), folder.path)
             if report:
                 results.report()
     return results
+
+
+@contextmanager
+def _salvaging(store: Store, folder: Path | None) -> Iterator[None]:
+    """Hand the trials that finished to whoever catches the error that stopped the rest."""
+    try:
+        yield
+    except InstepError as error:
+        with suppress(InstepError):
+            if run := store.so_far():
+                error.results = Results(run, folder)
+                place = f"kept in {folder}" if folder else "in this error's `results`"
+                error.add_note(f"The trials that had finished are {place}.")
+        raise
 
 
 def reproduce(

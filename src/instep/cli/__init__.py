@@ -5,7 +5,7 @@ import sys
 
 from instep.cli.commands import app
 from instep.cli.output import say
-from instep.core.errors import InstepError
+from instep.core.errors import InstepError, UserCodeError
 
 
 def main() -> None:
@@ -14,7 +14,10 @@ def main() -> None:
     try:
         app(prog_name="instep")
     except InstepError as error:
-        say(f"Error: {error}")
+        message = f"Error: {error}"
+        lines = message.split("\n") if isinstance(error, UserCodeError) else [message]
+        for line in *lines, *getattr(error, "__notes__", ()):
+            say(line)
         sys.exit(2)
     except OSError as error:
         say(f"Error: {error.filename}: {error.strerror}." if error.filename else f"Error: {error}")

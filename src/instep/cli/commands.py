@@ -24,9 +24,11 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-Folder = Annotated[Path, Argument(metavar="DIR", help="The folder of a finished run.")]
+Folder = Annotated[Path, Argument(metavar="DIR", help="The folder of a run.")]
 Json = Annotated[bool, Option("--json", help="Print JSON in place of a table.")]
-Workers = Annotated[int | None, Option(metavar="N", help="Threads.", show_default="all cores")]
+Workers = Annotated[
+    int | None, Option(metavar="N", help="Trials at once.", show_default="all cores")
+]
 Memory = Annotated[
     float | None, Option(metavar="GB", help="Memory to use.", show_default="most of what is free")
 ]
@@ -120,14 +122,33 @@ def replay(
 
 @app.command()
 def init(
-    template: Annotated[str, Argument(help="What to write.")] = "experiment",
+    template: Annotated[str, Argument(help="One of: experiment, task, agent.")] = "experiment",
     out: Annotated[
-        Path | None, Option(metavar="FILE", help="Where.", show_default="experiment.toml")
+        Path | None,
+        Option(
+            metavar="FILE", help="Where.", show_default="experiment.toml, my_task.py or my_agent.py"
+        ),
     ] = None,
 ) -> None:
-    """Write a commented experiment to start from."""
+    """Write a commented experiment, task or agent to start from."""
     path = instep.init(template, out)
-    say(f"Wrote {path}. Edit it, and then: instep run {path}")
+    experiment = path.with_suffix(".toml") if template.lower() != "experiment" else path
+    say(f"Wrote {path}. Edit it, and then: instep run {experiment}")
+
+
+@app.command()
+def check(
+    target: Annotated[
+        str, Argument(help="An experiment's file, or the name of a task or of your agent.")
+    ],
+    as_json: Json = False,
+) -> None:
+    """Try your task or agent, and say what to fix."""
+    findings = instep.check(target)
+    if as_json:
+        print_json(findings.records())
+    else:
+        print(findings)
 
 
 @app.command("list")

@@ -3,10 +3,10 @@
 import re
 import reprlib
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, Literal, Self, get_args, get_origin
 
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, ValidationError, WrapValidator, model_validator
 from pydantic_core import ErrorDetails
 
 from instep.core.errors import InstepError, suggest
@@ -37,13 +37,20 @@ class Settings(BaseModel):
     def _check_keys(cls, given: Any) -> Any:
         if not isinstance(given, Mapping):
             return given
-        table, fields = lower_keys(given), cls.model_fields
-        for key, value in table.items():
+        table, fields = {}, cls.model_fields
+        for typed, (key, value) in zip(given, lower_keys(given).items(), strict=True):
             if key in fields:
                 table[key] = _as_meant(key, value, fields[key].annotation)
-            elif cls.model_config.get("extra") != "allow":
-                raise ValueError(f"unknown key {key!r}. {suggest(key, fields)}")
+            elif cls.model_config.get("extra") == "allow":
+                table[str(typed)] = value
+            else:
+                raise ValueError(f"unknown key {key!r}. {cls.advice(key)}")
         return table
+
+    @classmethod
+    def advice(cls, key: str) -> str:
+        """Say what to write in place of an unknown key."""
+        return suggest(key, cls.model_fields)
 
     @classmethod
     def parse(cls, given: Any, where: str = "") -> Self:
@@ -62,15 +69,35 @@ def lower_keys(given: Mapping[Any, Any]) -> dict[str, Any]:
     return table
 
 
+def or_word(word: str) -> WrapValidator:
+    """Validate a number or one word, and blame a mistake on the key, not on one of the two."""
+
+    def validate(given: Any, as_declared: Callable[[Any], Any]) -> Any:
+        try:
+            return as_declared(given.lower() if isinstance(given, str) else given)
+        except ValidationError as error:
+            problem = _describe(error.errors()[0] | {"loc": ()}, "")
+            raise ValueError(problem.replace(", but", f' or "{word}", but')) from None
+
+    return WrapValidator(validate)
+
+
+def plain(value: Any) -> Any:
+    """Turn what Python users write, tuples and NumPy's numbers and arrays, into TOML's types."""
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    return value.tolist() if hasattr(type(value), "tolist") else value
+
+
 def _as_meant(key: str, value: Any, kind: Any) -> Any:
+    value = value if kind is Any else plain(value)
     if get_origin(kind) is list and isinstance(value, list):
         return [_as_meant(key, item, get_args(kind)[0]) for item in value]
     if get_origin(kind) is Literal and isinstance(value, str):
         return value.lower()
     if isinstance(value, bool) and kind is not bool and kind is not Any:
-        raise ValueError(
-            f"{key} cannot be {str(value).lower()}."
-        )  # Pydantic would make it a number
+        # Pydantic would make it a number.
+        raise ValueError(f"{key} cannot be {str(value).lower()}.")
     return value
 
 

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable, Generator, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Generic, Literal, NamedTuple, Protocol, TypeVar
+from typing import Any, ClassVar, Generic, Literal, NamedTuple, Protocol, Self, TypeVar
 
 from instep.core.arrays import Array
 from instep.core.exhibit import Exhibit
@@ -20,6 +20,10 @@ Stop = Literal["budget", "diverged"]
 class AgentSettings(Settings):
     """An agent's parameters."""
 
+    def described(self) -> dict[str, Any]:
+        """Return them as the user would write them."""
+        return self.model_dump()
+
 
 class TaskSettings(Settings):
     """A task's settings. Its fields are the keys of `[task]`."""
@@ -27,14 +31,22 @@ class TaskSettings(Settings):
     version: ClassVar[int]  # rises whenever a seed's results could change
     measure: ClassVar[Measure]
     member: ClassVar[type[AgentSettings]]  # what can take its seats
+    agent_defaults: ClassVar[Mapping[str, Any]] = {}  # for the agents that have such parameters
 
     @property
     @abstractmethod
-    def seats(self) -> int: ...
+    def seat_count(self) -> int: ...
 
     def shape(self) -> Hashable:
         """Return what a change in mid-run must leave alone."""
-        return self.seats
+        return self.seat_count
+
+    def changed(self, keys: Mapping[str, Any], where: str) -> Self:
+        """Return these settings with some `keys` replaced, which the user wrote at `where`."""
+        return self.parse(dict(self) | dict(keys), where)
+
+    def inspect(self) -> None:
+        """Raise an `InstepError` if the task itself is not sound."""
 
     def check(self, agent: Any) -> None:
         """Raise an `InstepError` if this member cannot play here."""
@@ -59,6 +71,12 @@ class Setup(Generic[TaskT, AgentT]):
     seed: int
     generation: int = 0  # the length of the chain of trials that this one takes over from
     newcomers: Mapping[int, Mapping[int, AgentT]] = field(default_factory=dict)  # by episode, seat
+    followed: bool = False  # other trials take over from these
+
+    @property
+    def least_bytes(self) -> int:
+        """What the rows of a trial take, as they are made, sent and framed."""
+        return 0 if self.steps else (self.episodes or 0) * len(self.agents) * 100
 
 
 class Outcome(NamedTuple):
@@ -67,7 +85,7 @@ class Outcome(NamedTuple):
     columns: dict[str, Array]  # one value for each episode
     stop: Stop | None  # set if the last of those episodes was left unfinished
     films: list[Film]
-    memories: list[Any]  # of its agents, for other trials to start from
+    players: list[Any]  # its agents, if other trials are to start from them
     exhibit: Exhibit | None = None
 
 

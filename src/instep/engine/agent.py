@@ -19,13 +19,10 @@ from instep.core.seeds import streams
 from instep.core.settings import Settings
 from instep.engine import loop
 from instep.engine.states import Numbering
-from instep.kernel.compile import Kernel, stage
 from instep.kernel.contract import Learner
-from instep.kernel.handles import handle
-from instep.kernel.step import Space, new_step
+from instep.kernel.step import MAX_RANGE, MAX_REWARD, Space, new_step
 
-FORMAT = 1
-MAX_REWARD = 1e30  # values are 32-bit floats
+FORMAT = 2
 _NUMBERS = (float, int, np.floating, np.integer, np.bool_)
 
 
@@ -66,7 +63,9 @@ class Agent:
             {"name": name, "actions": actions, "partners": partners, "seed": seed}
         )
         self._learner: Learner = AGENTS.load(name, "name", Learner).parse(parameters)
-        self._space = Space(self._seat.partners + 1, self._seat.actions, (2**32,), masks=True)
+        if self._learner.state:
+            raise InstepError("state: in your own loop, call the function on each observation.")
+        self._space = Space(self._seat.partners + 1, self._seat.actions, (MAX_RANGE,), masks=True)
         self._learner.check(self._space)
         self._states = Numbering()
         self._pending: int | None = None
@@ -167,14 +166,10 @@ class Agent:
     def _bind(self, memory: Any) -> None:
         """Take `memory`, with room for another state, and make the stages that work on it."""
         self._memory = self._learner.grown(memory) if self._learner.is_full(memory) else memory
-
-        def call(body: Kernel, *state: Any) -> tuple[int, Array]:
-            return stage(body, state), np.array([handle(state)], np.int64)
-
         act, learn, prepare = self._learner.kernels
-        bodies = act, learn, *prepare
-        acts, learns, *prepares = (call(f, self._memory, self._step, np.uint64(0)) for f in bodies)
-        alerts = call(loop.alert, self._step, self._alarm)
+        state = self._memory, self._step, np.uint64(0)
+        acts, learns, *prepares = (loop.single(body, *state) for body in (act, learn, *prepare))
+        alerts = loop.single(loop.alert, self._step, self._alarm)
         self._acting = loop.schedule([*prepares, acts, alerts])
         self._learning = loop.schedule([*prepares, learns, alerts])
         self._ending = loop.schedule([learns, alerts])

@@ -29,7 +29,7 @@ class Batch:
         running = list(self._bound)
         if any(lane.filming for lane in running):
             ticks = 1
-        loop.run(self._current.stages, self._alarm, ticks or self._ticks_at_once)
+        self._run(ticks or self._ticks_at_once)
 
         if changed := [lane for lane in running if lane.attend()]:
             for lane in changed:
@@ -38,6 +38,9 @@ class Batch:
                 else:
                     self._bound[lane] = self._bind(lane)
             self._schedule()
+
+    def _run(self, ticks: int) -> None:
+        loop.run(self._current.stages, self._alarm, ticks)
 
     def _bind(self, lane: Lane) -> list[tuple[tuple[int, ...], int, list[int]]]:
         """Return the rank, the machine code and the handle of each of the lane's calls."""
@@ -52,6 +55,7 @@ class Batch:
                 groups[rank, code].append(words)
         stages = [(code, np.array(groups[rank, code], np.int64)) for rank, code in sorted(groups)]
         self._current = loop.schedule(stages)
-        space = self.lanes[0].space
-        work = max(1, space.choices**space.seats // 25)  # a step of the paper's task costs 1
+        space, agents = self.lanes[0].space, self.lanes[0].setup.agents
+        values = sum(space.actions * (space.joint_actions if a.joint else 1) for a in agents)
+        work = max(1, values // 50)  # a step of the paper's task costs 1
         self._ticks_at_once = max(1, _STEPS_AT_ONCE // (work * max(1, len(self._bound))))

@@ -9,12 +9,14 @@ import numpy as np
 from instep.core.arrays import Array
 from instep.core.seeds import streams
 from instep.core.trial import Outcome, Setup, Stop
-from instep.engine import log, loop
+from instep.engine import log, loop, watch
 from instep.engine.camera import Camera
+from instep.engine.guests import Guest
+from instep.engine.player import Player
 from instep.kernel.compile import Kernel
 from instep.kernel.contract import Learner, Task
 from instep.kernel.handles import size
-from instep.kernel.step import Space, new_step
+from instep.kernel.step import NEW_STATES, TURNS, Space, new_step
 
 CompiledSetup: TypeAlias = Setup[Task, Learner]
 
@@ -45,7 +47,7 @@ class Lane:
         setup: CompiledSetup,
         space: Space,
         number: int,
-        starts: Sequence[Any] | None,
+        starts: Sequence[Player] | None,
         claim: Callable[[int], None],
     ) -> None:
         self.setup, self.space, self._claim = setup, space, claim
@@ -54,19 +56,18 @@ class Lane:
         self.clock = loop.new_clock(space.seats)
         self.clock.steps_left = setup.steps or _NEVER
 
-        self.memories = []
-        for seat, (agent, stream) in enumerate(zip(setup.agents, seat_streams, strict=True)):
-            start = starts[seat] if starts else None
-            claim(size(start))
-            self.memories.append(agent.memory(space, stream, start))
-            claim(size(self.memories[-1]) - size(start))
+        self.players = [
+            Player(agent, seat, space, stream, starts[seat] if starts else None, claim)
+            for seat, (agent, stream) in enumerate(zip(setup.agents, seat_streams, strict=True))
+        ]
+        self._watch = None if setup.tasks[0].trusted else watch.new_watch(space)
 
         room = setup.episodes or _NEVER
         if setup.steps:
             room = min(room, setup.steps, _FIRST_EPISODES)
-        tallies = any(agent.tallies for agent in setup.agents)
-        claim(room * size(log.new_log(1, space.seats, tallies)))
-        self.log = log.new_log(room, space.seats, tallies)
+        places = np.array(list(self._tallies().values()), np.uint32).reshape(-1, 2)
+        claim(room * (size(log.new_log(1, space.seats, places)) - size(places)))
+        self.log = log.new_log(room, space.seats, places)
 
         self._camera = None if number else Camera(list(setup.tasks), setup.episodes, setup.steps)
         self._begin_episode()
@@ -85,6 +86,13 @@ class Lane:
         return 1.0 if self.finished else float(max(self.clock.episode / episodes, used / steps))
 
     @property
+    def ticks(self) -> int:
+        """The ticks so far: one for each step, and one to start each episode."""
+        clock = self.clock
+        ended = int(clock.episode) + int(self.log.steps[: clock.episode].sum())
+        return ended + int(clock.playing * (1 + clock.time))
+
+    @property
     def filming(self) -> bool:
         return self._camera is not None and self._camera.rolling
 
@@ -92,9 +100,11 @@ class Lane:
         step, clock = self.step, self.clock
         play = loop.task_stage(self.task.kernels, self.space.turns)
         calls = [Call((0,), play, (self.world, step, clock))]
-        for seat, (agent, memory) in enumerate(zip(self.setup.agents, self.memories, strict=True)):
-            *prepare, turn = loop.seat_stages(agent.kernels)
-            state = memory, step, clock, np.uint64(seat)
+        if self._watch is not None:
+            calls.append(Call((0, 1), watch.watch, (self._watch, step, clock)))
+        for player in self.players:
+            *prepare, turn = loop.seat_stages(player.agent.kernels)
+            state = player.memory, step, clock, np.uint64(player.seat)
             calls += [Call((1, k), body, state) for k, body in enumerate(prepare)]
             calls.append(Call((2,), turn, state))
         return [*calls, Call((3,), loop.close, (step, clock, self.log, alarm))]
@@ -106,24 +116,35 @@ class Lane:
         if not self.step.pause:
             return False
         self.step.pause = False
+        self.require_sound()
         if not self.clock.playing:
             self._end_episode()
             if not self.finished:
                 self._begin_episode()
-        for seat, agent in enumerate(self.setup.agents):
-            if agent.is_full(self.memories[seat]):
-                held = size(self.memories[seat])
-                self._claim(2 * held)  # the old arrays and the new are alive together
-                self.memories[seat] = agent.grown(self.memories[seat])
-                self._claim(size(self.memories[seat]) - 3 * held)
+        for player in self.players:
+            player.make_room(self._claim)
         return True
+
+    def require_sound(self) -> None:
+        """Raise an `InstepError` if the task has broken the contract."""
+        if self._watch is not None:
+            watch.raise_breach(self._watch)
 
     def outcome(self) -> Outcome:
         self._claim(size(self.log) * int(self.clock.episode) // len(self.log.steps))  # for a frame
-        tallies = [agent.tallies for agent in self.setup.agents]
-        columns = log.columns(self.log, int(self.clock.episode), tallies)
+        columns = log.columns(self.log, int(self.clock.episode), self._tallies())
         films = self._camera.films if self._camera else []
-        return Outcome(columns, self._stop(), films, self.memories)
+        return Outcome(columns, self._stop(), films, self.players if self.setup.followed else [])
+
+    def _tallies(self) -> dict[str, tuple[int, int]]:
+        """Return the place in `step.tally` of each count that is logged, by its column."""
+        places: dict[str, tuple[int, int]] = {}
+        for seat, agent in enumerate(self.setup.agents):
+            counts = {name: k for k, name in enumerate(agent.tallies)}
+            if self._watch is not None and agent.observes and not isinstance(agent, Guest):
+                counts |= {"turns": TURNS, "new_states": NEW_STATES}
+            places |= {f"{name}_{seat}": (seat, k) for name, k in counts.items()}
+        return places
 
     def _stop(self) -> Stop | None:
         clock = self.clock

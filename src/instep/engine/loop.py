@@ -15,8 +15,9 @@ import numpy as np
 
 from instep.core.arrays import Array
 from instep.engine import log
-from instep.kernel.compile import Kernel, compiled, kernel, run_stage
+from instep.kernel.compile import Kernel, compiled, kernel, run_stage, stage
 from instep.kernel.contract import SeatKernel, SeatKernels, TaskKernels
+from instep.kernel.handles import handle
 from instep.kernel.records import Flag, Record, fields, record
 from instep.kernel.step import TALLIES
 
@@ -49,6 +50,11 @@ def schedule(stages: list[tuple[int, Array]]) -> Schedule:
     return Schedule(np.array(rows, np.int64), [handles for _, handles in stages])
 
 
+def single(body: Kernel, *state: Any) -> tuple[int, Array]:
+    """Return, for `schedule`, the stage that calls `body` on one state."""
+    return stage(body, state), np.array([handle(state)], np.int64)
+
+
 @compiled
 def run(stages: Array, alarm: Array, ticks: int) -> None:
     """Run `stages` in order, `ticks` times or until one of them raises the alarm."""
@@ -74,6 +80,7 @@ def task_stage(task: TaskKernels, turns: bool) -> Kernel:
         else:
             _open(step, clock)
             reset(world, step)
+            clock.playing = True
 
     return play
 
@@ -110,7 +117,7 @@ def _when_due(body: SeatKernel) -> Kernel:
 
 @kernel
 def _open(step: Record, clock: Record) -> None:
-    clock.playing, clock.time = True, 0
+    clock.time = 0
     clock.limit = min(clock.max_steps, clock.steps_left)
     for seat in range(len(step.moves)):
         step.terminated[seat] = step.truncated[seat] = False

@@ -1,6 +1,6 @@
 """A trial of a society, round by round."""
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from typing import TypeAlias
 
 import numpy as np
@@ -13,7 +13,7 @@ from instep.core.trial import Outcome, Setup
 SocialSetup: TypeAlias = Setup[Society, Member]
 
 
-def play(setup: SocialSetup, number: int) -> Outcome:
+def play(setup: SocialSetup, number: int, starts: None) -> Generator[float, None, Outcome]:
     assert setup.episodes is not None
     task, episodes = setup.tasks[0], setup.episodes
     arrivals = {0: dict(enumerate(setup.agents)), **setup.newcomers}
@@ -31,6 +31,7 @@ def play(setup: SocialSetup, number: int) -> Outcome:
             if name not in columns:
                 columns[name] = np.empty((episodes, *value.shape), value.dtype)
             columns[name][episode] = value
+        yield (episode + 1) / episodes
     return Outcome(_flattened(columns), None, [], [], community.exhibit())
 
 

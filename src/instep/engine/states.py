@@ -1,48 +1,79 @@
 """Numbers for a user's own observations."""
 
+import dataclasses
 import math
-from collections.abc import Hashable, Iterable, Mapping
+import reprlib
+from collections.abc import Hashable, Iterable, Mapping, Set
+from enum import Enum
 from typing import Any
 
+import numpy as np
+
 from instep.core.errors import InstepError
+
+_SIMPLE = frozenset({int, str, float, bool, bytes, type(None)})
 
 
 class Numbering:
     """Numbers observations by value, in order of arrival. Lists, tuples and arrays are alike."""
 
     def __init__(self, observations: Iterable[Any] = ()) -> None:
-        self._numbers = {key: k for k, key in enumerate(map(_frozen, observations))}
+        self._numbers = {key: k for k, key in enumerate(map(frozen, observations))}
+        self._by_bytes: dict[Hashable, int] = {}  # a short cut past taking arrays apart
 
     def __len__(self) -> int:
         return len(self._numbers)
 
     def number(self, observation: Any) -> int:
         """Return the number of `observation`, giving it the next one if it is new."""
-        try:
-            return self._numbers[observation]
-        except (KeyError, TypeError):
-            return self._numbers.setdefault(_frozen(observation), len(self._numbers))
+        if type(observation) is str or type(observation) is int:
+            return self._numbers.setdefault(observation, len(self._numbers))
+        key = as_bytes(observation)
+        if (number := self._by_bytes.get(key)) is None:
+            number = self._numbers.setdefault(frozen(observation), len(self._numbers))
+            self._by_bytes[key] = number
+        return number
 
     def peek(self, observation: Any) -> int:
         """Return the number that `observation` has or would get."""
-        return self._numbers.get(_frozen(observation), len(self._numbers))
+        return self._numbers.get(frozen(observation), len(self._numbers))
 
     def observations(self) -> list[Hashable]:
         return list(self._numbers)
 
 
-def _frozen(value: Any) -> Hashable:
+def as_bytes(value: Any) -> Any:
+    """Return, quickly, a key that no different value has. An equal value may have another."""
+    kind = type(value)
+    if kind is np.ndarray and (code := value.dtype.char) != "O":
+        return ..., value.tobytes(), value.shape, code
+    if kind is tuple or kind is list:
+        simple = _SIMPLE.issuperset(map(type, value))
+        return tuple(value if simple else map(as_bytes, value))
+    if kind is dict:
+        return ..., *value, *map(as_bytes, value.values()), ...
+    return value if kind in _SIMPLE else frozen(value)
+
+
+def frozen(value: Any) -> Hashable:
+    """Return `value` as numbers and text in nested tuples, which JSON can hold."""
     if hasattr(value, "tolist"):
         value = value.tolist()
-    if isinstance(value, list | tuple):
-        return tuple(map(_frozen, value))
-    if isinstance(value, Mapping):
-        return tuple(sorted(map(_frozen, value.items()), key=repr))
+    if isinstance(value, Enum):
+        return frozen(value.value)
     if value is None or isinstance(value, int | str):
         return value
     if isinstance(value, float) and not math.isnan(value):
         return value
+    if isinstance(value, list | tuple | bytes | bytearray):
+        return tuple(map(frozen, value))
+    if isinstance(value, Mapping | Set):
+        members = value.items() if isinstance(value, Mapping) else value
+        return tuple(sorted(map(frozen, members), key=repr))
+    if dataclasses.is_dataclass(value):
+        parts = (getattr(value, field.name) for field in dataclasses.fields(value))
+        return type(value).__name__, *map(frozen, parts)
     raise InstepError(
-        f"an observation cannot hold {value!r}. Make it of numbers and text, "
-        "alone or in tuples, lists, dicts and arrays."
+        f"an observation cannot hold {reprlib.repr(value)}. Make it of numbers and text, alone or "
+        "in tuples, lists, sets, dicts, dataclasses and arrays."
     )

@@ -34,17 +34,50 @@ class Analysis:
     @cached_property
     def trials(self) -> pl.DataFrame:
         """One row for each trial. One that diverged or finished no episode is the worst."""
-        final = self.final_rows.group_by(_TRIAL).agg(
-            final_steps=_STEPS.mean(), final_reward=pl.col("reward").mean()
-        )
-        table = self._totals.join(_collect(final), _TRIAL, how="left", maintain_order="left")
+        returns = ["reward", *self.seat_returns]
+        final = {f"final_{name}": pl.col(name).mean() for name in returns}
+        final["final_steps"] = _STEPS.mean()
+        if "turns" in self._kinds:
+            new, turns = (pl.sum_horizontal(f"^{k}_\\d+$").sum() for k in ("new_states", "turns"))
+            final["recurring"] = (1 - new / turns).fill_nan(None)
+        found = _collect(self.final_rows.group_by(_TRIAL).agg(**final))
+        table = self._totals.join(found, _TRIAL, how="left", maintain_order="left")
         failed = pl.col("diverged") | (pl.col("episodes") == 0)
-        return table.with_columns(
-            steps=pl.when(failed).then(np.inf).otherwise("steps"),
-            reward=pl.when(failed).then(-np.inf).otherwise("reward"),
-            final_steps=pl.when(failed).then(np.inf).otherwise("final_steps"),
-            final_reward=pl.when(failed).then(-np.inf).otherwise("final_reward"),
+        worst = dict.fromkeys(returns, -np.inf) | {"steps": np.inf}
+        return table.drop(set(self._returns) - set(returns)).with_columns(
+            pl.when(failed).then(value).otherwise(column).alias(column)
+            for name, value in worst.items()
+            for column in (name, f"final_{name}")
         )
+
+    @cached_property
+    def _kinds(self) -> dict[str, list[str]]:
+        """The columns that there is one of for each seat, by their stem."""
+        kinds: dict[str, list[str]] = {}
+        for name in self.run.rows.collect_schema().names():
+            if found := re.fullmatch(r"(.+)_\d+", name):
+                kinds.setdefault(found[1], []).append(name)
+        return kinds
+
+    @property
+    def _returns(self) -> list[str]:
+        manifest = self.run.manifest
+        return self._kinds["reward"] if manifest.measure == "reward" and not manifest.social else []
+
+    @cached_property
+    def seat_returns(self) -> list[str]:
+        """The columns of each seat's return, where seats earn differently."""
+        means = self._totals.select(self._returns).drop_nulls().to_numpy()
+        return [] if np.allclose(means, means[:, :1], rtol=1e-6, atol=0) else self._returns
+
+    @cached_property
+    def judged(self) -> str:
+        """The column that teams are judged by. Where one wins what others lose, it is seat 0's."""
+        if self.seat_returns:
+            mean, first = self._totals.select("reward", "reward_0").drop_nulls().to_numpy().T
+            if np.ptp(mean) <= 1e-6 * np.abs(first - mean).max():
+                return "reward_0"
+        return self.run.manifest.measure
 
     @cached_property
     def _totals(self) -> pl.DataFrame:
@@ -52,7 +85,7 @@ class Analysis:
             episodes=_FINISHED.sum().cast(pl.Int64),
             total_steps=_STEPS.sum(),
             steps=_STEPS.mean(),
-            reward=pl.col("reward").filter(_FINISHED).mean(),
+            **{name: pl.col(name).filter(_FINISHED).mean() for name in ("reward", *self._returns)},
             cut_off=(pl.col("truncated") & _FINISHED).sum().cast(pl.Int64),
             diverged=(pl.col("stop") == "diverged").any(),
         )
@@ -73,8 +106,7 @@ class Analysis:
 
     def _costs(self, team: str) -> Array:
         """Return the measure that teams are judged by, signed so that less is better."""
-        measure = self.run.manifest.measure
-        return self.values(team, measure) * (1 if measure == "steps" else -1)
+        return self.values(team, self.judged) * (1 if self.judged == "steps" else -1)
 
     def means(self, rows: pl.LazyFrame, value: pl.Expr, missing: float) -> dict[str, Array]:
         """Aggregate `rows` to one `value` for each trial of each team."""
@@ -87,9 +119,11 @@ class Analysis:
     def comparisons(self) -> pl.DataFrame:
         """For each ordered pair of teams, the chance that a trial of one is the better."""
         costs = {team: self._costs(team) for team in self.run.teams}
-        found = {}
+        numbers, found = {team: self.values(team, "trial") for team in costs}, {}
         for team, rival in combinations(costs, 2):
-            chance, low, high = found[team, rival] = chance_of_less(costs[team], costs[rival])
+            _, ours, theirs = np.intersect1d(numbers[team], numbers[rival], return_indices=True)
+            paired = costs[team][ours], costs[rival][theirs]  # an unfinished run may lack some
+            chance, low, high = found[team, rival] = chance_of_less(*paired)
             found[rival, team] = Estimate(1 - chance, 1 - high, 1 - low)
         pairs = [(team, rival) for team in costs for rival in costs if team != rival]
         schema: dict[str, Any] = dict.fromkeys(("team", "rival"), pl.String)
@@ -103,10 +137,13 @@ class Analysis:
         rows = []
         for (team,), trials in self.trials.group_by("team", maintain_order=True):
             row: dict[str, Any] = {"team": team, "trials": len(trials)}
-            for measure in MEASURES:
+            by_seat = (stem + name for stem in ("", "final_") for name in self.seat_returns)
+            for measure in *MEASURES, *by_seat:
                 row |= _named(measure, iqm_estimate(trials[measure].to_numpy()))
             row["cut_off"] = (trials["cut_off"] / trials["episodes"].clip(1)).mean()
             row["diverged"] = trials["diverged"].sum()
+            if "recurring" in trials:
+                row["recurring"] = trials["recurring"].mean()
             rows.append(row)
         ranked = sorted(self.run.teams, key=lambda team: float(iqm(self._costs(team))))
         for row in rows:
@@ -126,6 +163,7 @@ class Analysis:
         value: pl.Expr = _STEPS,
         first: int = 0,
         bins: int = BINS,
+        worst: float = np.inf,
     ) -> dict[str, Curve]:
         """Return the `value` of an episode for `teams`, or for all, from episode `first` on.
 
@@ -135,8 +173,8 @@ class Analysis:
         curves = {}
         for team in teams or self.run.teams:
             rows = table.filter(team=team)
-            values = np.full((len(middles), self.run.manifest.experiment.trials), np.inf)
-            values[rows["bin"], rows["trial"]] = rows["value"]
+            values = np.full((len(middles), len(numbers := self.values(team, "trial"))), worst)
+            values[rows["bin"], numbers.searchsorted(rows["trial"])] = rows["value"]
             curves[team] = Curve(middles, iqm_estimate(values))
         return curves
 
@@ -146,8 +184,7 @@ class Analysis:
 
         A frame has the columns `trial`, `episode` (the middle of a bin), `0`, `1` and `2`.
         """
-        columns = self.run.rows.collect_schema().names()
-        seats = [int(found[1]) for name in columns if (found := re.fullmatch(r"level0_(.+)", name))]
+        seats = [int(name.removeprefix("level0_")) for name in self._kinds.get("level0", [])]
         sums = {name: pl.col(name).cast(pl.Int64).sum() for seat in seats for name in levels(seat)}
         use: dict[str, dict[int, pl.DataFrame]] = {}
         if seats:

@@ -1,8 +1,9 @@
 """An experiment as the user writes it: read from TOML or a dict, and checked for its form."""
 
 import re
+import reprlib
 import tomllib
-from collections.abc import Mapping
+from collections.abc import ItemsView, Mapping
 from os import PathLike
 from typing import Annotated, Any, Self
 
@@ -14,6 +15,7 @@ from instep.core.settings import Settings, lower_keys
 
 MAX_FILE_LENGTH = 2**20
 MAX_TEAMS = 100
+_SEATING = "count", "state"
 
 Episodes = Annotated[int, Field(ge=1, le=2**31)]
 
@@ -27,21 +29,52 @@ def _printable(name: str) -> str:
 Name = Annotated[str, AfterValidator(_printable)]
 
 
+def _normal(name: Any) -> Any:
+    """Ours, and the prefix of anyone else's, may be in any letter case."""
+    if isinstance(name, int | float | list | Mapping | None):
+        raise ValueError(f"should be text in quotes, but it is {reprlib.repr(name)}.")
+    if not isinstance(name, str):
+        return name
+    prefix, colon, rest = name.strip().partition(":")
+    return prefix.lower() + colon + rest
+
+
 class Named(Settings):
-    """A task or an agent: a name, or a table with a name and parameters."""
+    """A task or an agent: a name, or a table with a name and parameters.
+
+    From Python, the name can be the user's own class, function or object.
+    """
 
     model_config = ConfigDict(extra="allow")
 
-    name: Annotated[str, AfterValidator(str.lower)]
+    name: Annotated[Any, AfterValidator(_normal)]
 
     @model_validator(mode="before")
     @classmethod
     def _from_name(cls, given: Any) -> Any:
-        return {"name": given} if isinstance(given, str) else given
+        return given if isinstance(given, Mapping | Named) else {"name": given}
 
     @property
     def parameters(self) -> dict[str, Any]:
-        return self.model_extra or {}
+        return dict(self.model_extra or {})
+
+
+class Seated(Named):
+    """An agent. Besides its own parameters it may have a `count` and a `state` function."""
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        return {key: value for key, value in self._extras() if key.lower() not in _SEATING}
+
+    @property
+    def state(self) -> Any:
+        return self.seating("state")
+
+    def seating(self, key: str, default: Any = None) -> Any:
+        return next((value for typed, value in self._extras() if typed.lower() == key), default)
+
+    def _extras(self) -> ItemsView[str, Any]:
+        return (self.model_extra or {}).items()
 
 
 class _Count(Settings):
@@ -51,13 +84,13 @@ class _Count(Settings):
 class Change(Settings):
     episode: Episodes
     task: Annotated[dict[str, Any], AfterValidator(lower_keys)] = Field({})
-    seats: dict[int, Named] = Field({})  # who takes over
+    seats: dict[int, Seated] = Field({})  # who takes over
 
 
 class Team(Settings):
     """A list of agents, one for each seat, or a table with such a list."""
 
-    agents: list[Named]
+    agents: list[Seated]
     start_from: str | None = None
 
     @model_validator(mode="before")
@@ -67,18 +100,14 @@ class Team(Settings):
             raise ValueError(f"list one agent for each seat, as in [{given!r}, {given!r}].")
         if isinstance(given, Mapping) and any(str(key)[:1].isdigit() for key in given):
             raise ValueError('a name with a dot in it needs quotes, as in "lr0.1" = [...].')
-        return {"agents": given} if isinstance(given, list) else given
+        return {"agents": given} if isinstance(given, list | tuple) else given
 
     @field_validator("agents")
     @classmethod
-    def _repeat(cls, agents: list[Named]) -> list[Named]:
+    def _repeat(cls, agents: list[Seated]) -> list[Seated]:
         """An agent with a `count` takes that many seats."""
-        seated = []
-        for agent in agents:
-            keys = agent.model_dump()
-            count = _Count.parse({"count": keys.pop("count", 1)}).count
-            seated += [Named.parse(keys)] * count
-        return seated
+        counts = (_Count.parse({"count": agent.seating("count", 1)}).count for agent in agents)
+        return [agent for agent, count in zip(agents, counts, strict=True) for _ in range(count)]
 
 
 class Warmup(Team):
@@ -130,7 +159,7 @@ class Experiment(Settings):
 def read(source: str | PathLike[str] | Mapping[str, Any]) -> dict[str, Any]:
     """Return the keys of an experiment, given as the path of a TOML file or as a mapping."""
     if isinstance(source, Mapping):
-        return {key: _plain(value) for key, value in source.items()}
+        return dict(source)
     text = read_text(source, MAX_FILE_LENGTH)
     try:
         return tomllib.loads(text)
@@ -143,12 +172,3 @@ def read(source: str | PathLike[str] | Mapping[str, Any]) -> dict[str, Any]:
 def _quote_line(text: str, message: str) -> str:
     line = re.search(r"at line (\d+)", message)
     return f" The line is: {text.split(chr(10))[int(line[1]) - 1].strip()[:80]!r}" if line else ""
-
-
-def _plain(value: Any) -> Any:
-    """Turn what Python users write, tuples and NumPy's numbers and arrays, into TOML's types."""
-    if isinstance(value, Mapping):
-        return {key: _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    return value.tolist() if hasattr(value, "tolist") else value

@@ -9,7 +9,7 @@ from instep.core.settings import Settings
 from instep.core.trial import Measure
 from instep.experiments.description import Experiment
 
-FORMAT = 1
+FORMAT = 2
 
 
 class Phase(Settings):
@@ -24,6 +24,10 @@ class Manifest(Settings):
     instep_version: str = Field(default_factory=lambda: version("instep"))
     task_version: int
     measure: Measure = "steps"
+    social: bool = Field(  # its agents talk; in format 1 no other task was judged by reward
+        default_factory=lambda known: known["measure"] == "reward"
+    )
+    sources: dict[str, str] = Field({})  # a digest or a version of each piece of outside code
     experiment: Experiment
     phases: list[Phase] = Field(min_length=1)
 
@@ -37,7 +41,9 @@ class Manifest(Settings):
             }
             for manifest in (self, other)
         )
-        return _difference(old, new, "")
+        shared = (name for name in self.sources if name in other.sources)
+        edited = next((name for name in shared if self.sources[name] != other.sources[name]), None)
+        return _difference(old, new, "") or (edited and f"{edited} has changed since")
 
 
 def _difference(old: Any, new: Any, key: str) -> str | None:

@@ -1,16 +1,16 @@
 """From an experiment's description to the trials to run. Every mistake is caught here."""
 
 from collections.abc import Mapping
-from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from os import PathLike
+from pathlib import Path
 from typing import Any, TypeAlias
 
 from instep.core.errors import InstepError, located, suggest
-from instep.core.registry import AGENTS, TASKS
 from instep.core.society import Society
 from instep.core.trial import AgentSettings, Setup, TaskSettings
-from instep.experiments.description import Change, Experiment, Named, Team, Warmup, read
+from instep.experiments.description import Change, Experiment, Seated, Team, Warmup, read
+from instep.experiments.loading import Loader
 from instep.experiments.manifest import Manifest, Phase
 
 AnySetup: TypeAlias = Setup[Any, Any]
@@ -35,48 +35,129 @@ class Plan:
 
 def plan(source: str | PathLike[str] | Mapping[str, Any]) -> Plan:
     """Read and check an experiment."""
-    with nullcontext() if isinstance(source, Mapping) else located(source):
-        return _plan(Experiment.parse(read(source)))
+    if isinstance(source, Mapping):
+        return _Planner(Experiment.parse(read(source)), Path()).plan()
+    with located(source):
+        return _Planner(Experiment.parse(read(source)), Path(source).expanduser().parent).plan()
 
 
-def _plan(experiment: Experiment) -> Plan:
-    task_type = TASKS.load(experiment.task.name, "task.name")
-    task: TaskSettings = task_type.parse(experiment.task.parameters, "task")
-    tasks = _phases(task, experiment.changes, experiment.episodes, "changes")
-    parents, newcomers = _parents(experiment), _newcomers(experiment.changes, task)
-    _check_kind(experiment, task)
+class _Planner:
+    def __init__(self, experiment: Experiment, folder: Path) -> None:
+        self._experiment, self._load = experiment, Loader(folder)
+        self._task = self._load.task(experiment.task, "task")
 
-    setups: dict[str, AnySetup] = {}
-    filled = experiment.model_dump() | {"task": _filled(experiment.task, task)}
-    filled["changes"] = _as_parsed(experiment.changes, tasks, newcomers)
-    for table, name, team in _entries(experiment):
-        where = f"{table}.{name}"
-        agents = _agents(team, task, where)
-        generation = len(_lineage(name, parents)) - 1
-        setup = Setup(
-            tasks,
-            agents,
-            experiment.episodes,
-            experiment.steps,
-            experiment.seed,
-            generation,
-            newcomers,
-        )
-        if isinstance(team, Warmup):
-            setup = _warmup(setup, team, where)
-            filled[table][name]["changes"] = team.changes and _as_parsed(
-                team.changes, setup.tasks, {}
+    def plan(self) -> Plan:
+        experiment, task = self._experiment, self._task
+        tasks = self._phases(experiment.changes, experiment.episodes, "changes")
+        parents, newcomers = _parents(experiment), self._newcomers()
+        _check_kind(experiment, task)
+
+        setups: dict[str, AnySetup] = {}
+        filled: dict[str, Any] = dict(experiment) | {"warmups": {}, "teams": {}}
+        filled["task"] = self._load.described({"name": experiment.task.name, **task.model_dump()})
+        filled["changes"] = self._as_parsed(experiment.changes, tasks, newcomers)
+        for table, name, team in _entries(experiment):
+            where = f"{table}.{name}"
+            setup = Setup(
+                tasks,
+                agents := self._agents(team, where),
+                experiment.episodes,
+                experiment.steps,
+                experiment.seed,
+                generation=len(_lineage(name, parents)) - 1,
+                newcomers=newcomers,
+                followed=name in parents.values(),
             )
-        setups[name] = setup
-        filled[table][name]["agents"] = list(map(_filled, team.agents, agents))
+            entry = dict(team) | {"agents": list(map(self._filled, team.agents, agents))}
+            if isinstance(team, Warmup):
+                setup = self._warmup(setup, team, where)
+                entry["changes"] = team.changes and self._as_parsed(team.changes, setup.tasks, {})
+            setups[name], filled[table][name] = setup, entry
+        for table, name, _ in _entries(experiment):
+            if name in parents:
+                _check_heirs(setups[name], setups[parents[name]], f"{table}.{name}")
 
-    manifest = Manifest(
-        experiment=Experiment.parse(filled),
-        task_version=task.version,
-        measure=task.measure,
-        phases=[Phase(episode=episode, fastest=task.fastest()) for episode, task in tasks.items()],
-    )
-    return Plan(manifest, setups, parents)
+        manifest = Manifest(
+            experiment=Experiment.parse(filled),
+            task_version=task.version,
+            measure=task.measure,
+            social=isinstance(task, Society),
+            sources=self._load.sources,
+            phases=[Phase(episode=first, fastest=task.fastest()) for first, task in tasks.items()],
+        )
+        return Plan(manifest, setups, parents)
+
+    def _filled(self, given: Seated, agent: AgentSettings) -> Any:
+        state = {} if given.state is None else {"state": given.state}
+        return self._load.described({"name": given.name, **agent.described(), **state})
+
+    def _as_parsed(
+        self, changes: list[Change], tasks: Mapping[int, TaskSettings], newcomers: Newcomers
+    ) -> list[Any]:
+        """Return `changes` with each value as it has been read."""
+        return [
+            {
+                "episode": at,
+                "task": self._load.described(tasks[at].model_dump(include={*change.task})),
+                "seats": {k: self._filled(v, newcomers[at][k]) for k, v in change.seats.items()},
+            }
+            for change in changes
+            for at in [change.episode]
+        ]
+
+    def _phases(
+        self, changes: list[Change], episodes: int | None, where: str
+    ) -> dict[int, TaskSettings]:
+        """Return the task by the episode from which it holds. Each change adds to the last."""
+        phases = {0: (task := self._task)}
+        for index, change in sorted(enumerate(changes), key=lambda pair: pair[1].episode):
+            here = f"{where}[{index}]"
+            if change.episode in phases:
+                raise InstepError(
+                    f"{here}: two changes are at episode {change.episode}. Merge them."
+                )
+            if episodes is not None and change.episode >= episodes:
+                raise InstepError(
+                    f"{here}.episode: {change.episode} never comes, as the last episode is "
+                    f"{episodes - 1}. Lower it, or raise `episodes`."
+                )
+            task = self._load.inspected(task.changed(change.task, f"{here}.task"), f"{here}.task")
+            if task.shape() != self._task.shape():
+                raise InstepError(
+                    f"{here}.task: a change cannot alter the number of seats, of actions, or of "
+                    "things observed. Keep those as they are in [task]."
+                )
+            phases[change.episode] = task
+        return phases
+
+    def _agents(self, team: Team, where: str) -> list[AgentSettings]:
+        if len(team.agents) != (seats := self._task.seat_count):
+            raise InstepError(
+                f"{where}: the task has {seats} seat{'s' * (seats > 1)}, and this lists "
+                f"{len(team.agents)}. Give one agent for each seat."
+            )
+        return [self._load.agent(a, self._task, f"{where}[{k}]") for k, a in enumerate(team.agents)]
+
+    def _newcomers(self) -> Newcomers:
+        newcomers: dict[int, dict[int, AgentSettings]] = {}
+        for index, change in enumerate(self._experiment.changes):
+            for seat, given in sorted(change.seats.items()):
+                where = f"changes[{index}].seats.{seat}"
+                if not 0 <= seat < self._task.seat_count:
+                    raise InstepError(f"{where}: the seats are 0 to {self._task.seat_count - 1}.")
+                agent = self._load.agent(given, self._task, where)
+                newcomers.setdefault(change.episode, {})[seat] = agent
+        return newcomers
+
+    def _warmup(self, setup: AnySetup, warmup: Warmup, where: str) -> AnySetup:
+        """Give a warm-up its own length and changes, where it has them."""
+        if (episodes := warmup.episodes) is not None:
+            tasks = {first: task for first, task in setup.tasks.items() if first < episodes}
+            setup = replace(setup, tasks=tasks, episodes=episodes, steps=None)
+        if warmup.changes is not None:
+            tasks = self._phases(warmup.changes, setup.episodes, f"{where}.changes")
+            setup = replace(setup, tasks=tasks)
+        return setup
 
 
 def _entries(experiment: Experiment) -> list[tuple[str, str, Team]]:
@@ -84,24 +165,15 @@ def _entries(experiment: Experiment) -> list[tuple[str, str, Team]]:
     return [*warmups, *(("teams", name, team) for name, team in experiment.teams.items())]
 
 
-def _filled(given: Named, parsed: TaskSettings | AgentSettings) -> dict[str, Any]:
-    return {"name": given.name, **parsed.model_dump()}
-
-
-def _as_parsed(
-    changes: list[Change], tasks: Mapping[int, TaskSettings], newcomers: Newcomers
-) -> list[Any]:
-    """Return `changes` with each value as it has been read."""
-    return [
-        {
-            "episode": change.episode,
-            "task": tasks[change.episode].model_dump(include={*change.task}),
-            "seats": {
-                k: _filled(given, newcomers[change.episode][k]) for k, given in change.seats.items()
-            },
-        }
-        for change in changes
-    ]
+def _check_heirs(setup: AnySetup, earlier: AnySetup, where: str) -> None:
+    """A seat starts afresh only where one of the two agents has nothing to remember."""
+    for seat, (agent, before) in enumerate(zip(setup.agents, earlier.agents, strict=True)):
+        same = agent.can_follow(before) and agent.state is before.state
+        if agent.observes and before.observes and not same:
+            raise InstepError(
+                f"{where}[{seat}]: this agent cannot use what the one in `start_from` has learned. "
+                "Give the seat the same kind of learner, and the same `state`, in both."
+            )
 
 
 def _check_kind(experiment: Experiment, task: TaskSettings) -> None:
@@ -115,70 +187,6 @@ def _check_kind(experiment: Experiment, task: TaskSettings) -> None:
         raise InstepError(f"steps: {name} is played in whole rounds. Give `episodes` alone.")
     elif warmups or any(team.start_from for team in experiment.teams.values()):
         raise InstepError(f"a team of {name} cannot start from another. Remove `start_from`.")
-
-
-def _phases(
-    task: TaskSettings, changes: list[Change], episodes: int | None, where: str
-) -> dict[int, TaskSettings]:
-    """Return the task by the episode from which it holds. Each change adds to the earlier ones."""
-    phases, shape = {0: task}, task.shape()
-    for index, change in sorted(enumerate(changes), key=lambda pair: pair[1].episode):
-        here = f"{where}[{index}]"
-        if change.episode in phases:
-            raise InstepError(f"{here}: two changes are at episode {change.episode}. Merge them.")
-        if episodes is not None and change.episode >= episodes:
-            raise InstepError(
-                f"{here}.episode: {change.episode} never comes, as the last episode is "
-                f"{episodes - 1}. Lower it, or raise `episodes`."
-            )
-        task = type(task).parse(task.model_dump() | change.task, f"{here}.task")
-        if task.shape() != shape:
-            raise InstepError(
-                f"{here}.task: a change cannot alter the number of seats, of actions, or of things "
-                "observed. Keep those as they are in [task]."
-            )
-        phases[change.episode] = task
-    return phases
-
-
-def _agents(team: Team, task: TaskSettings, where: str) -> list[AgentSettings]:
-    if len(team.agents) != task.seats:
-        raise InstepError(
-            f"{where}: the task has {task.seats} seats, and this lists {len(team.agents)}. "
-            "Give one agent for each seat."
-        )
-    return [_agent(given, task, f"{where}[{seat}]") for seat, given in enumerate(team.agents)]
-
-
-def _agent(given: Named, task: TaskSettings, where: str) -> AgentSettings:
-    agent = AGENTS.load(given.name, where, task.member).parse(given.parameters, where)
-    with located(where):
-        task.check(agent)
-    return agent  # type: ignore[no-any-return]
-
-
-def _newcomers(changes: list[Change], task: TaskSettings) -> Newcomers:
-    newcomers: dict[int, dict[int, AgentSettings]] = {}
-    for index, change in enumerate(changes):
-        for seat, given in sorted(change.seats.items()):
-            where = f"changes[{index}].seats.{seat}"
-            if not 0 <= seat < task.seats:
-                raise InstepError(f"{where}: the seats are 0 to {task.seats - 1}.")
-            newcomers.setdefault(change.episode, {})[seat] = _agent(given, task, where)
-    return newcomers
-
-
-def _warmup(setup: AnySetup, warmup: Warmup, where: str) -> AnySetup:
-    """Give a warm-up its own length and changes, where it has them."""
-    if warmup.episodes is not None:
-        tasks = {
-            episode: task for episode, task in setup.tasks.items() if episode < warmup.episodes
-        }
-        setup = replace(setup, tasks=tasks, episodes=warmup.episodes, steps=None)
-    if warmup.changes is not None:
-        tasks = _phases(setup.tasks[0], warmup.changes, setup.episodes, f"{where}.changes")
-        setup = replace(setup, tasks=tasks)
-    return setup
 
 
 def _parents(experiment: Experiment) -> dict[str, str]:

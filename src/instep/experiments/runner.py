@@ -11,10 +11,10 @@ from contextlib import closing
 from itertools import groupby, pairwise
 from typing import Any, NamedTuple
 
-from instep.core.errors import OutOfMemoryError
-from instep.core.society import Society
-from instep.core.trial import Engine, Outcome
+from instep.core.errors import OutOfMemoryError, located
+from instep.core.trial import Outcome
 from instep.experiments import rows
+from instep.experiments.engines import engines
 from instep.experiments.memory import Account, Budget
 from instep.experiments.plan import Plan
 from instep.experiments.store import Reel, Run, Store
@@ -29,6 +29,7 @@ class Job(NamedTuple):
 
     trials: range
     teams: tuple[str, ...]
+    largest_batch: int
 
 
 def cores() -> int:
@@ -42,13 +43,12 @@ class Runner:
         self, plan: Plan, store: Store, budget: Budget, on_progress: Callable[[float], None]
     ) -> None:
         self._plan, self._store, self._budget = plan, store, budget
-        self._on_progress, self._engine = on_progress, _engine(plan)
+        self._on_progress, self._engines = on_progress, engines(plan.setups)
         self._stop = threading.Event()
         self._done: dict[int, float] = {}  # by thread, so that none needs a lock
 
     def run(self, workers: int, batch: int = BATCH) -> Run:
         """Run what the store lacks. When memory runs short, go on with fewer trials at once."""
-        batch = min(batch, self._engine.largest_batch)
         while jobs := _split(self._lacking(), workers, batch):
             try:
                 self._attempt(jobs, workers)
@@ -74,20 +74,25 @@ class Runner:
             families.setdefault(self._plan.lineage(team)[0], []).append(team)
         jobs = []
         for family in families.values():
-            trials = range(experiment.trials)
+            trials, largest = range(experiment.trials), self._largest_batch(family)
             lacking = (tuple(team for team in family if t not in finished[team]) for t in trials)
             for teams, same in groupby(lacking):
                 length = sum(1 for _ in same)
-                jobs.append(Job(trials[:length], teams))
+                jobs.append(Job(trials[:length], teams, largest))
                 trials = trials[length:]
         return [job for job in jobs if job.teams]
 
+    def _largest_batch(self, teams: list[str]) -> int:
+        names = (name for team in teams for name in self._plan.lineage(team))
+        return min(self._engines[name].largest_batch for name in names)
+
     def _attempt(self, jobs: list[Job], workers: int) -> None:
         self._stop.clear()
-        pool = ThreadPoolExecutor(workers)
+        pool, used = ThreadPoolExecutor(workers), dict.fromkeys(self._engines.values())
         try:
             with closing(Account(self._budget)) as account:
-                self._engine.open(min(workers, len(jobs)), account.claim)
+                for engine in used:
+                    engine.open(min(workers, len(jobs)), account.claim)
             pending = {
                 pool.submit(self._train, self._plan.lineage(job.teams[0])[0], job) for job in jobs
             }
@@ -103,14 +108,17 @@ class Runner:
         finally:
             self._stop.set()
             pool.shutdown(cancel_futures=True)
-            self._engine.close()
+            for engine in used:
+                engine.close()
 
     def _train(self, name: str, job: Job, starts: list[Any] | None = None) -> None:
         """Run the job's trials of one team or warm-up, and then of those that start from it."""
         plan = self._plan
         with closing(Account(self._budget)) as account:
-            playing = self._engine.play(plan.setups[name], job.trials, starts, account.claim)
-            if (outcomes := self._finish(playing, counted=name in job.teams)) is None:
+            playing = self._engines[name].play(plan.setups[name], job.trials, starts, account.claim)
+            with located(f"team {name!r}"):
+                outcomes = self._finish(playing, counted=name in job.teams)
+            if outcomes is None:
                 return
             if name in job.teams:
                 frame = rows.from_outcomes(job.trials, outcomes)
@@ -118,7 +126,7 @@ class Runner:
                 self._store.add(name, job.trials, frame, reel if job.trials[0] == 0 else None)
             for child, parent in plan.parents.items():
                 if parent == name and any(child in plan.lineage(team) for team in job.teams):
-                    self._train(child, job, [outcome.memories for outcome in outcomes])
+                    self._train(child, job, [outcome.players for outcome in outcomes])
 
     def _finish(
         self, playing: Generator[float, None, list[Outcome]], counted: bool
@@ -130,18 +138,10 @@ class Runner:
                 self._done[thread] = before + next(playing) * counted
         except StopIteration as finished:
             return finished.value  # type: ignore[no-any-return]
+        except BaseException:
+            self._stop.set()  # before this thread takes up another job
+            raise
         return None
-
-
-def _engine(plan: Plan) -> Engine:
-    """Import only the engine that is needed: the compiled one brings Numba with it."""
-    if isinstance(next(iter(plan.setups.values())).tasks[0], Society):
-        from instep.engine.processes import Processes
-
-        return Processes()
-    from instep.engine.lockstep import Lockstep
-
-    return Lockstep(plan.setups.values())
 
 
 def _split(stretches: list[Job], workers: int, batch: int) -> list[Job]:
@@ -149,8 +149,10 @@ def _split(stretches: list[Job], workers: int, batch: int) -> list[Job]:
     total = sum(len(job.trials) for job in stretches)
     wanted = workers * math.ceil(total / (workers * batch))
     jobs = []
-    for trials, teams in stretches:
-        count = min(len(trials), math.ceil(len(trials) * wanted / total))
+    for job in stretches:
+        trials = job.trials
+        shares = len(trials) * wanted / total, len(trials) / job.largest_batch
+        count = min(len(trials), math.ceil(max(shares)))
         cuts = (len(trials) * k // count for k in range(count + 1))
-        jobs += [Job(trials[first:last], teams) for first, last in pairwise(cuts)]
+        jobs += [job._replace(trials=trials[first:last]) for first, last in pairwise(cuts)]
     return jobs

@@ -60,6 +60,8 @@ def bootstrap(statistic: Callable[..., Array], *samples: Array) -> Estimate:
 
 def chance_of_less(ours: Array, theirs: Array) -> Estimate:
     """Estimate the chance that a trial of ours is less than one of theirs. A tie counts a half."""
+    if not len(ours):
+        return Estimate(np.nan, np.nan, np.nan)
     order = np.argsort(theirs)
     below, through = (np.searchsorted(theirs[order], ours, side) for side in ("left", "right"))
     trials = len(ours)

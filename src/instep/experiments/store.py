@@ -30,15 +30,16 @@ class Reel(Settings):
 
 @dataclass(frozen=True)
 class Run:
-    """A finished run."""
+    """The finished trials of a run."""
 
     manifest: Manifest
     rows: pl.LazyFrame
-    reels: dict[str, Reel]
+    reels: dict[str, Reel]  # for each team that has a finished trial
+    missing: int = 0  # trials that are yet to finish
 
     @property
     def teams(self) -> list[str]:
-        return list(self.manifest.experiment.teams)
+        return list(self.reels)
 
     @property
     def films(self) -> dict[str, list[Film]]:
@@ -54,6 +55,9 @@ class Store(Protocol):
 
     def complete(self) -> Run:
         """Put the batches together, once all are here."""
+
+    def so_far(self) -> Run | None:
+        """Return the trials that have finished, if any has."""
 
 
 class MemoryStore:
@@ -82,8 +86,13 @@ class MemoryStore:
         parts = {
             team: [frames[trials].lazy() for trials in sorted(frames, key=min)]
             for team, frames in self._parts.items()
+            if frames
         }
-        return Run(self._manifest, rows.joined(parts), self._reels)
+        reels = {team: self._reels[team] for team in parts}
+        return Run(self._manifest, rows.joined(parts), reels, _missing(self, self._manifest))
+
+    def so_far(self) -> Run | None:
+        return self.complete() if any(self._parts.values()) else None
 
 
 class RunFolder:
@@ -104,7 +113,8 @@ class RunFolder:
     def check(self, whole: Path | None = None) -> None:
         """Refuse a folder that holds anything but this very run. It may be part of a `whole`."""
         if (self.path / "run.json").exists():
-            if difference := self.open(self.path).manifest.difference(self.manifest):
+            difference = self.open(self.path).manifest.difference(self.manifest)
+            if difference and self._has_results():
                 raise InstepError(
                     f"{whole or self.path} holds a different experiment: {difference}. "
                     "Choose another folder, or delete this one."
@@ -112,14 +122,17 @@ class RunFolder:
         else:
             require_empty(self.path)
 
+    def _has_results(self) -> bool:
+        return self._episodes.exists() or any(self.path.glob("parts/[!.]*"))
+
     @contextmanager
     def writing(self) -> Iterator[None]:
         """Claim the folder for this run, and keep other processes out."""
         self.check()
         with locked(self.path):
             self.check()  # another process may have come first
-            if not (file := self.path / "run.json").exists():
-                write_text(file, self.manifest.model_dump_json(indent=2))
+            if not self._has_results():
+                write_text(self.path / "run.json", self.manifest.model_dump_json(indent=2))
             yield
 
     def finished(self, team: str) -> set[int]:
@@ -136,13 +149,25 @@ class RunFolder:
 
     def complete(self) -> Run:
         if not self._episodes.exists():
-            parts = {
-                team: [pl.scan_parquet(list(self._parts(team).values()), glob=False)]
-                for team in self.manifest.experiment.teams
-            }
             with _readable(self.path / "parts"), replacing(self._episodes) as file:
-                rows.joined(parts).sink_parquet(file, statistics=False)
+                rows.joined(self._scans()).sink_parquet(file, statistics=False)
         return self.read()
+
+    def so_far(self) -> Run | None:
+        if self._episodes.exists():
+            return self.read()
+        if not (scans := self._scans()):
+            return None
+        with _readable(self.path / "parts"):
+            (episodes := rows.joined(scans)).collect_schema()
+        reels = {team: self._reel(team) for team in scans}
+        return Run(self.manifest, episodes, reels, _missing(self, self.manifest))
+
+    def _scans(self) -> dict[str, list[pl.LazyFrame]]:
+        parts = {team: list(self._parts(team).values()) for team in self.manifest.experiment.teams}
+        return {
+            team: [pl.scan_parquet(files, glob=False)] for team, files in parts.items() if files
+        }
 
     def read(self) -> Run:
         if not self._episodes.exists():
@@ -167,6 +192,11 @@ class RunFolder:
             return Reel()
         with located(file):
             return Reel.parse(read_json(file))
+
+
+def _missing(store: Store, manifest: Manifest) -> int:
+    experiment = manifest.experiment
+    return sum(experiment.trials - len(store.finished(team)) for team in experiment.teams)
 
 
 def _tag(team: str) -> str:

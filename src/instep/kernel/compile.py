@@ -3,6 +3,7 @@
 import hashlib
 import inspect
 import logging
+import random
 import threading
 from collections.abc import Callable, Hashable
 from contextlib import suppress
@@ -12,6 +13,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import event
@@ -19,6 +21,8 @@ from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 from numba.extending import intrinsic, register_jitable
 
+from instep.core.errors import InstepError
+from instep.core.fingerprint import borrowed, enclosed, fingerprint, is_standard
 from instep.kernel.handles import layout, rebuild
 
 Kernel = Callable[..., Any]
@@ -27,10 +31,12 @@ F = TypeVar("F", bound=Kernel)
 # Without Numba's runtime a kernel cannot allocate, and counts no references to its arrays.
 _OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 _STAGE = types.void(types.CPointer(types.int64), types.int64, types.int64)
+_GLOBAL_RANDOM = random.Random, np.random.RandomState
 
 _log = logging.getLogger("instep")
 _lock = threading.RLock()
 _stages: dict[Hashable, tuple[int, Any]] = {}
+_kernels: set[Kernel] = set()
 _recipes: dict[str, tuple[Kernel, tuple[Any, ...]]] = {}
 
 
@@ -53,8 +59,13 @@ class _InlineFirst(Compiler):  # type: ignore[misc]
 
 
 def kernel(function: F) -> F:
-    """Let compiled code call `function`, inlined. From Python it runs as it is written."""
-    register_jitable(forceinline=True, pipeline_class=_InlineFirst, **_OPTIONS)(function)
+    """Let compiled code call `function`, inlined. From Python it runs as it is written.
+
+    The user's functions are made kernels when they are met, and have their indices checked.
+    """
+    checks = {} if is_standard(function.__module__) else {"boundscheck": True}
+    register_jitable(forceinline=True, pipeline_class=_InlineFirst, **_OPTIONS, **checks)(function)
+    _kernels.add(function)
     return function
 
 
@@ -84,7 +95,7 @@ def stage(body: Kernel, example: tuple[Any, ...]) -> int:
 
 
 def _compile_stage(body: Kernel, example: tuple[Any, ...]) -> tuple[int, Any]:
-    name = f"{body.__name__}-{_digest(_identity(body), layout(example))}"
+    name = f"{body.__name__}-{_digest(fingerprint(body, _is_known), layout(example))}"
 
     # Closing over `body` or `example` would defeat the cache. Closing over their name does not.
     def over_handles(words: Any, handles: int, width: int) -> None:
@@ -93,6 +104,7 @@ def _compile_stage(body: Kernel, example: tuple[Any, ...]) -> tuple[int, Any]:
 
     dispatcher: Any = compiled(over_handles, name)
     _recipes[name] = body, example
+    _adopt(body, set())
     try:
         with event.install_listener("numba:compile", _Announcer()):
             dispatcher.compile(_STAGE)
@@ -179,15 +191,27 @@ def _announce() -> None:
     _log.info("Compiling the task and the learners. This takes some seconds, and is then cached.")
 
 
-def _identity(function: Kernel) -> object:
-    """Name a kernel by its file's contents and by the kernels it closes over, ours or a user's."""
-    parts = inspect.getclosurevars(function).nonlocals.values()
-    return (
-        function.__module__,
-        function.__qualname__,
-        inspect.findsource(function)[0],
-        *(_identity(part) if inspect.isfunction(part) else part for part in parts),
-    )
+def _is_known(module: str) -> bool:
+    return is_standard(module) or module.partition(".")[0] in ("numpy", "numba")
+
+
+def _adopt(function: Any, seen: set[Kernel]) -> None:
+    """Make a kernel of each function of the user's that `function` calls."""
+    seen.add(function)
+    if _is_known(function.__module__):
+        used = list(enclosed(function).values())
+    else:
+        used = borrowed(function)
+        if function not in _kernels:
+            kernel(function)
+        if any(isinstance(getattr(value, "__self__", None), _GLOBAL_RANDOM) for value in used):
+            raise InstepError(
+                f"{function.__name__} draws from a global random generator, so no run could be "
+                "repeated. Draw with `uniform(step)` or `below(step, n)`."
+            )
+    for value in used:
+        if inspect.isfunction(value) and value not in seen:
+            _adopt(value, seen)
 
 
 @cache

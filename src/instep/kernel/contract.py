@@ -5,9 +5,15 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, ClassVar, NamedTuple
 
+import numpy as np
+from pydantic import Field
+
 from instep.core.arrays import Array
+from instep.core.errors import InstepError
 from instep.core.scene import Scene
-from instep.core.trial import AgentSettings, TaskSettings
+from instep.core.trial import AgentSettings, Measure, TaskSettings
+from instep.kernel.compile import kernel
+from instep.kernel.handles import check_state
 from instep.kernel.records import Record
 from instep.kernel.step import Space
 
@@ -17,6 +23,11 @@ TaskKernel = Callable[[Any, Record], None]  # (world, step)
 SeatKernel = Callable[[Any, Record, int], None]  # (memory, step, seat)
 
 
+@kernel
+def _learn_nothing(memory: Any, step: Record, seat: int) -> None:
+    pass
+
+
 class TaskKernels(NamedTuple):
     reset: TaskKernel  # start an episode
     step: TaskKernel  # carry out `step.action`
@@ -24,15 +35,22 @@ class TaskKernels(NamedTuple):
 
 class SeatKernels(NamedTuple):
     act: SeatKernel  # set `step.action[seat]`
-    learn: SeatKernel  # from the seat's last turn, at its next turn or its end
+    learn: SeatKernel = _learn_nothing  # from the seat's last turn, at its next turn or its end
     prepare: tuple[SeatKernel, ...] = ()  # before both, unless the seat has terminated
 
 
 class Learner(AgentSettings):
-    """A learner's parameters, and the means to seat it."""
+    """A learner's parameters, and the means to seat it.
+
+    By default its memory is one record, and nothing in it is worth taking over.
+    """
 
     kernels: ClassVar[SeatKernels]
     tallies: ClassVar[tuple[str, ...]] = ()  # the names of the counts it keeps in `step.tally`
+    observes: ClassVar[bool] = True  # whether it looks at its observation, and remembers
+    joint: ClassVar[bool] = False  # whether it weighs each joint action of its partners
+
+    state: Any = Field(None, exclude=True, description="Your function from observation to state")
 
     def check(self, space: Space) -> None:
         """Raise an `InstepError` if this learner cannot play in `space`."""
@@ -40,6 +58,10 @@ class Learner(AgentSettings):
     @abstractmethod
     def memory(self, space: Space, stream: int, start: Any = None) -> Any:
         """Return the state that the kernels work on, fresh or taking over from `start`."""
+
+    def can_follow(self, earlier: "Learner") -> bool:
+        """Tell whether it can take over the memory of `earlier`."""
+        return False
 
     def is_full(self, memory: Any) -> bool:
         """Tell whether `memory` must grow before the next step."""
@@ -49,27 +71,32 @@ class Learner(AgentSettings):
         """Return `memory` with at most twice the room."""
         return memory
 
-    @abstractmethod
     def explain(self, memory: Any, step: Record, seat: int) -> Any:
         """Return what it makes of the seat's observation, and learn nothing from it."""
+        raise InstepError("this agent cannot explain itself.")
 
-    @abstractmethod
     def export(self, memory: Any) -> dict[str, Array]:
         """Return `memory` as plain arrays."""
+        return {name: np.array(memory[name]) for name in memory.dtype.names}
 
-    @abstractmethod
     def restore(self, space: Space, arrays: dict[str, Array]) -> Any:
         """Undo `export`. The arrays come from a file: raise a `ValueError` if they do not fit."""
+        memory = self.memory(space, 0)
+        for name in memory.dtype.names:
+            memory[name] = arrays[name]
+        return memory
 
 
 class Task(TaskSettings):
     """A compiled task's settings, and the means to play it."""
 
-    measure = "steps"
+    version = 1
+    measure: ClassVar[Measure] = "reward"
     member = Learner
     kernels: ClassVar[TaskKernels]
+    trusted: ClassVar[bool] = False  # its tests show that it keeps the contract, so none watches it
 
-    max_steps: int
+    max_steps: int = Field(10**6, ge=1, le=MAX_STEPS, description="Where an episode is cut off")
 
     @abstractmethod
     def space(self) -> Space: ...
@@ -82,14 +109,27 @@ class Task(TaskSettings):
         """Describe `world` for drawing, if it can be drawn."""
         return None
 
+    def action_count(self, seat: int) -> int:
+        """Return the number of actions that `seat` has. Those beyond it are never legal."""
+        return self.space().actions
+
     @property
-    def seats(self) -> int:
+    def seat_count(self) -> int:
         return self.space().seats
 
     def shape(self) -> Space:
         """The ranges of an observation may change, but not its length."""
         space = self.space()
-        return replace(space, observation=(0,) * len(space.observation))
+        return replace(space, observation=(1,) * len(space.observation))
+
+    def inspect(self) -> None:
+        if not isinstance(getattr(self, "kernels", None), TaskKernels):
+            raise InstepError("give the class its rules, as in: kernels = TaskKernels(reset, move)")
+        if not isinstance(self.space(), Space):
+            raise InstepError("`space` must return a Space(seats, actions, observation).")
+        if not 1 <= self.max_steps <= MAX_STEPS:
+            raise InstepError(f"max_steps must be from 1 to {MAX_STEPS:,}.")
+        check_state(self.world())
 
     def check(self, agent: Learner) -> None:
         agent.check(self.space())

@@ -6,7 +6,7 @@ state is a tuple, usually a named one, and each part of it crosses over in its o
 - a record as its address;
 - an array as its address and length, with its other dimensions compiled in;
 - a NumPy integer as its value;
-- a Python `int` or `bool` not at all: it is compiled in, so loops unroll and dead branches go.
+- any other number not at all: it is compiled in, so loops unroll and dead branches go.
 
 A handle holds addresses, so it is made anew when an array is replaced, and is never stored.
 """
@@ -16,6 +16,9 @@ from typing import Any
 
 import numpy as np
 from numba import typeof, types
+
+from instep.core.arrays import stands_alone
+from instep.core.errors import InstepError
 
 
 def handle(state: Any) -> list[int]:
@@ -37,9 +40,28 @@ def layout(state: Any) -> Hashable:
     match state:
         case tuple():
             return type(state), *map(layout, state)
-        case np.ndarray() | np.generic():
-            return state.dtype, state.ndim, state.shape[1:]
+        case np.ndarray() | np.void() | np.integer():
+            return state.dtype, state.ndim, state.shape[1:], state.flags.writeable or not state.ndim
     return repr(state)
+
+
+def check_state(state: Any) -> None:
+    """Refuse, in a user's state, what compiled code could not be given."""
+    match state:
+        case tuple():
+            for part in state:
+                check_state(part)
+            return
+        case np.ndarray() if state.ndim and state.flags.c_contiguous and not state.dtype.hasobject:
+            return
+        case np.record() if stands_alone(state):
+            return
+        case int() | float() | np.number():
+            return
+    raise InstepError(
+        f"a world cannot hold a {type(state).__name__} like this. Return `variables(...)`, or a "
+        "tuple of numbers, contiguous arrays and such records."
+    )
 
 
 def size(state: Any) -> int:
@@ -55,8 +77,6 @@ def rebuild(context: Any, builder: Any, example: Any, words: Iterator[Any]) -> A
             parts = [rebuild(context, builder, part, words) for part in example]
             return context.make_tuple(builder, kind, parts)
         case np.ndarray():
-            if not example.flags.c_contiguous:
-                raise TypeError("the arrays of a compiled state must be C-contiguous")
             array = context.make_array(kind)(context, builder)
             context.populate_array(
                 array,

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from instep.core.arrays import Array
 from instep.kernel.compile import kernel
 from instep.kernel.records import Record
 
@@ -23,3 +24,16 @@ def uniform(owner: Record) -> float:
 def below(owner: Record, bound: int) -> int:
     """Draw a whole number from 0 to `bound` - 1."""
     return int(uniform(owner) * bound)
+
+
+@kernel
+def any_of(owner: Record, marked: Array) -> int:
+    """Draw one of the places that `marked` sets, of which there must be one."""
+    count = 0
+    for place in range(len(marked)):
+        count += marked[place] != 0
+    skip, chosen = below(owner, count), 0
+    for place in range(len(marked) - 1):
+        skip -= marked[place] != 0
+        chosen += skip >= 0
+    return chosen

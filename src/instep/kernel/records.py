@@ -4,6 +4,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from instep.core.errors import InstepError
+
 Record: TypeAlias = Any
 
 Flag = np.uint8  # Numba has no arrays of bool inside a record
@@ -12,7 +14,7 @@ Flag = np.uint8  # Numba has no arrays of bool inside a record
 def fields(**types: Any) -> np.dtype[Any]:
     """Return a record type. A field is a NumPy type, or a (type, shape) pair."""
     if taken := [name for name in types if hasattr(np.record, name)]:
-        raise ValueError(f"a field cannot be called {taken[0]!r}, as NumPy's records use that name")
+        raise InstepError(f"NumPy's records use the name {taken[0]!r}. Call it something else.")
     return np.dtype((np.record, np.dtype(list(types.items()), align=True)))
 
 
@@ -22,3 +24,15 @@ def record(dtype: np.dtype[Any], **values: Any) -> Record:
     for name, value in values.items():
         made[name] = value
     return made
+
+
+def variables(**values: Any) -> Record:
+    """Return a record of these numbers and arrays, each with the type and shape that it has."""
+    arrays = {name: np.asarray(value) for name, value in values.items()}
+    if odd := [name for name, array in arrays.items() if array.dtype.kind not in "biuf"]:
+        raise InstepError(f"the variable {odd[0]!r} must be a number, or an array of numbers.")
+    kinds = {
+        name: (Flag if array.ndim and array.dtype == bool else array.dtype, array.shape)
+        for name, array in arrays.items()
+    }
+    return record(fields(**kinds), **arrays)

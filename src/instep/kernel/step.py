@@ -1,12 +1,18 @@
 """The step record, through which a task and its seats speak."""
 
 from dataclasses import dataclass
+from numbers import Integral
 
 import numpy as np
 
+from instep.core.errors import InstepError
 from instep.kernel.records import Flag, Record, fields, record
 
-TALLIES = 3  # counts that a learner can keep for each episode
+MAX_SEATS, MAX_ACTIONS, MAX_COMPONENTS, MAX_RANGE = 64, 20_000, 256, 2**32
+MAX_REWARD = 1e30  # values are 32-bit floats
+
+# A seat's counts for an episode. The first three are its learner's to name.
+TURNS, NEW_STATES, TALLIES = 3, 4, 5
 
 
 @dataclass(frozen=True)
@@ -18,11 +24,43 @@ class Space:
     observation: tuple[int, ...]  # component k of an observation lies in range(observation[k])
     masks: bool = False  # some actions are illegal at times
     turns: bool = False  # some seats sit out some steps
+    sequential: bool = False  # no two seats ever move together
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.observation, tuple | list):
+            raise InstepError("`observation` lists the range of each component, as in (9, 9).")
+        _check("seats", self.seats, MAX_SEATS)
+        _check("actions", self.actions, MAX_ACTIONS)
+        _check("components in an observation", len(self.observation), MAX_COMPONENTS)
+        for count in self.observation:
+            _check("values of a component", count, MAX_RANGE)
+        # Python's own numbers, as NumPy's overflow in a product, and are not compiled in.
+        plain = {"seats": int(self.seats), "actions": int(self.actions), "masks": bool(self.masks)}
+        vars(self).update(
+            plain,
+            observation=tuple(map(int, self.observation)),
+            turns=bool(self.turns or self.sequential),
+        )
 
     @property
     def choices(self) -> int:
         """What a seat can be seen to do: an action or, where seats take turns, "none"."""
         return self.actions + self.turns
+
+    @property
+    def partners(self) -> int:
+        """The other seats that can move when a seat does."""
+        return 0 if self.sequential else self.seats - 1
+
+    @property
+    def joint_actions(self) -> int:
+        """The things that those partners can do together."""
+        return int(self.choices**self.partners)
+
+
+def _check(what: str, count: object, most: int) -> None:
+    if not (isinstance(count, Integral) and 1 <= int(count) <= most):
+        raise InstepError(f"a task can have 1 to {most:,} {what}, and not {count!r}.")
 
 
 def new_step(space: Space, stream: int = 0) -> Record:
@@ -38,9 +76,9 @@ def new_step(space: Space, stream: int = 0) -> Record:
         terminated=(Flag, seats),
         truncated=(Flag, seats),
         # Learners write these. The action of a seat that sits out is `space.actions`, for "none".
-        action=(np.uint32, seats),
+        action=(np.int32, seats),
         tally=(np.uint32, (*seats, TALLIES)),
-        pause=np.bool_,  # return to Python after this step, to make room
+        pause=np.bool_,  # return to Python after this step
         diverged=np.bool_,  # end the trial: its values are no longer finite
         # The engine writes this: row i is what every seat did at seat i's last turn.
         joint_action=(np.uint32, (*seats, *seats)),

@@ -90,10 +90,16 @@ def find(table: Table, observation: Array) -> np.uint32:
     return np.uint32(table.slots[_probe(table.slots, table.cursor.key, table.cursor.slot)].row)
 
 
-def copied(table: Table, growth: int = 1) -> Table:
-    """Return a copy of `table` with `growth` times the room."""
-    used = table.rows[: table.cursor.used]
-    return _built(table.cursor, table.slots, used, len(table.rows) * growth)
+def doubled(table: Table) -> Table:
+    """Return a copy of `table` with twice the room."""
+    return _built(table.cursor, table.slots, table.rows[: table.cursor.used], 2 * len(table.rows))
+
+
+def recast(table: Table, blank: Record, kept: str) -> Table:
+    """Return a table of the same states, whose rows are `blank` but for the field `kept`."""
+    rows = blank.base.repeat(table.cursor.used)
+    rows[kept][1:] = table.rows[kept][1 : len(rows)]
+    return _built(table.cursor, table.slots, rows, len(table.rows))
 
 
 def contents(table: Table) -> tuple[Array, Array]:

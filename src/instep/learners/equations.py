@@ -13,7 +13,7 @@ Value = np.float32  # rows of half the size make exploring runs much faster
 
 _ZERO, _ONE = Value(0), Value(1)
 _NO_WEIGHT = Value(-37)  # exp(-37) is less than one step of a uniform draw
-_LEAST_CHANCE = Value(1e-20)  # far enough above the subnormal numbers, which are slow
+LEAST_CHANCE = Value(1e-20)  # far enough above the subnormal numbers, which are slow
 _ROUNDING = Value(1e-6)  # about eight units in the last place
 
 
@@ -38,6 +38,21 @@ def best(values: Array) -> Value:
     for a in range(1, len(values)):
         top = values[a] if values[a] > top else top
     return top
+
+
+@kernel
+def attainable(top: Value) -> Value:
+    """A state in which no action is legal has no future."""
+    return _ZERO if top == -np.inf else top
+
+
+@kernel
+def worst(values: Array) -> Value:
+    """The least value of an action that is not ruled out."""
+    least = Value(np.inf)
+    for a in range(len(values)):
+        least = values[a] if -np.inf < values[a] < least else least
+    return least
 
 
 @kernel
@@ -78,7 +93,7 @@ def observe(model: Array, action: int, rho: Value) -> None:
     keep = _ONE - rho
     for a in range(len(model)):
         kept = keep * model[a]
-        model[a] = kept if kept > _LEAST_CHANCE else _LEAST_CHANCE
+        model[a] = kept if kept > LEAST_CHANCE else LEAST_CHANCE
     model[action] += rho
 
 

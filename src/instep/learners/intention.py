@@ -1,37 +1,17 @@
 """How an intention-estimating learner acts and learns. One set of kernels serves every level."""
 
-from typing import NamedTuple
-
 import numpy as np
 
-from instep.kernel import table
+from instep.core.arrays import Array
 from instep.kernel.compile import kernel
 from instep.kernel.contract import SeatKernels
-from instep.kernel.random import uniform
 from instep.kernel.records import Record
 from instep.learners import equations as eq
-from instep.learners.partners import multiply, note_possible, partner_seat, restrict
+from instep.learners import exploration
+from instep.learners.partners import joint_index, multiply, note_possible, partner_seat, restrict
+from instep.learners.tabular import LOOK_UP, Memory
 
 SWITCHING = 3  # the level that chooses among the other three
-
-
-class Memory(NamedTuple):
-    mind: Record  # parameters, random stream, and what it makes of the current state
-    table: table.Table  # for each state: Q, the partner models P_s, and the own model P_o
-    restricted: bool  # whether masks or turns can rule actions out
-
-
-@kernel
-def glance(memory: Memory, step: Record, seat: int) -> None:
-    table.aim(memory.table, step.observation[seat])
-
-
-@kernel
-def recall(memory: Memory, step: Record, seat: int) -> None:
-    memory.mind.state = table.fetch(memory.table)
-    memory.mind.appraised = False
-    if table.is_full(memory.table):
-        step.pause = True
 
 
 @kernel
@@ -50,7 +30,10 @@ def appraise(memory: Memory, step: Record, seat: int) -> None:
         eq.expected(row.q, mind.weights, values[1])
     if level != 1:
         eq.expected(row.q, mind.equal_weights, values[0])
-        eq.intended(values[0], mind.joint_count, own_model, values[2])
+        if exploration.is_auto(row):
+            _intend_among_the_best(mind, own_model, legal, row.visits[0])
+        else:
+            eq.intended(values[0], mind.joint_count, own_model, values[2])
     if level == SWITCHING:
         level = eq.choose_level(
             eq.product_sum(values[0], legal),
@@ -62,6 +45,26 @@ def appraise(memory: Memory, step: Record, seat: int) -> None:
         for way in range(SWITCHING):
             eq.rule_out(values[way], legal)
     mind.top = eq.best(values[mind.chosen])
+
+
+@kernel
+def _intend_among_the_best(mind: Record, own_model: Array, legal: Array, visits: int) -> None:
+    """(10) for any scale and sign of reward: it weighs what an action gains over a floor.
+
+    Measured from zero, a negative value would make the expected action the least attractive. The
+    floor rises toward the best value with the visits, so that no habit holds a loop for ever.
+    """
+    average, out = mind.values[0], mind.values[2]
+    for a in range(len(out)):
+        out[a] = average[a]
+    eq.rule_out(out, legal)
+    top = eq.best(out)
+    floor = top - (top - eq.worst(out)) / np.sqrt(eq.Value(visits) + eq.Value(1))
+    for a in range(len(out)):
+        out[a] = average[a] - floor
+    eq.intended(out, mind.joint_count, own_model, out)
+    for a in range(len(out)):
+        out[a] = floor + out[a] if average[a] > floor else average[a]
 
 
 @kernel
@@ -80,29 +83,23 @@ def act(memory: Memory, step: Record, seat: int) -> None:
     mind = memory.mind
     if not mind.appraised:
         appraise(memory, step, seat)
-    values, draw = mind.values[mind.chosen], uniform(mind)
-    step.action[seat] = eq.choose_action(values, mind.top, mind.beta, draw, mind.running_sum)
+    row = memory.table.rows[mind.state]
+    step.action[seat] = exploration.choose(mind, row, mind.values[mind.chosen])
     step.tally[seat, mind.chosen] += 1
-    mind.acted_in = mind.state
 
 
 @kernel
 def learn(memory: Memory, step: Record, seat: int) -> None:
     mind, did = memory.mind, step.joint_action[seat]
     row = memory.table.rows[mind.acted_in]
-    partners, choices = row.partner_models.shape
-
-    joint = 0
-    for partner in range(partners - 1, -1, -1):
-        action = did[partner_seat(seat, partner)]
-        joint = joint * choices + action
-        if mind.level >= 1:
-            eq.observe(row.partner_models[partner], action, mind.rho)
+    if mind.level >= 1:
+        for partner in range(len(row.partner_models)):
+            eq.observe(row.partner_models[partner], did[partner_seat(seat, partner)], mind.rho)
     if mind.level >= 2:
         eq.observe(row.own_model, did[seat], mind.rho)
 
     future = eq.Value(0) if step.terminated[seat] else _future(memory, step, seat)
-    cell = did[seat], np.uint64(joint)
+    cell = did[seat], joint_index(step, seat, row.partner_models)
     row.q[cell] = eq.q_update(
         row.q[cell], eq.Value(step.reward[seat]), future, mind.alpha, mind.gamma
     )
@@ -119,7 +116,7 @@ def _future(memory: Memory, step: Record, seat: int) -> eq.Value:
     top: eq.Value = mind.top
     if mind.chosen == 2 and not mind.printed:
         top = eq.best(mind.values[1])  # (10) is no average; (7) keeps Q bounded
-    return eq.Value(0) if memory.restricted and top == -np.inf else top  # no action is legal
+    return eq.attainable(top) if memory.restricted else top
 
 
-KERNELS = SeatKernels(act, learn, prepare=(glance, recall))
+KERNELS = SeatKernels(act, learn, LOOK_UP)

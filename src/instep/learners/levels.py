@@ -5,114 +5,54 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 from pydantic import Field
 
-from instep.core.arrays import Array
-from instep.core.errors import InstepError
-from instep.kernel import table
-from instep.kernel.contract import Learner
-from instep.kernel.records import Flag, Record, fields, record
+from instep.kernel.records import Record
 from instep.kernel.step import Space
-from instep.learners.equations import Value
-from instep.learners.explanation import Explanation, explain
-from instep.learners.intention import KERNELS, Memory
+from instep.learners import exploration
+from instep.learners.equations import Value, product_sum
+from instep.learners.explanation import Explanation, by_partner, looking_at
+from instep.learners.intention import KERNELS, SWITCHING, appraise
+from instep.learners.partners import fresh_models, joint_workings
+from instep.learners.tabular import Memory, Tabular
 
-MAX_JOINT_ACTIONS = 20_000  # Q-values for one state, over all seats' actions
-_KEPT = ("stream", "acted_in")  # the rest of a mind is parameters and scratch
 
-
-class Level(Learner):
-    """What the levels share. The defaults are those of the paper's section 4.2."""
+class Level(Tabular):
+    """What the levels share. In pursuit, the defaults are those of the paper's section 4.2."""
 
     kernels = KERNELS
+    joint = True
     level: ClassVar[int]
 
-    alpha: float = Field(0.1, gt=0, le=1, description="Learning rate")
-    gamma: float = Field(0.99, ge=0, le=1, description="Discount rate")
-    beta: float = Field(10.0, ge=0, le=1e30, description="Inverse temperature of the choice")
-    initial_q: float = Field(0.1, ge=-1e30, le=1e30, description="Q-value before any learning")
+    def row(self, space: Space) -> dict[str, Any]:
+        return {
+            "q": np.full((space.actions, space.joint_actions), self.initial_q, Value),
+            "partner_models": fresh_models(space),
+            "own_model": np.full(space.actions, 1 / space.actions, Value),
+        }
 
-    def check(self, space: Space) -> None:
-        if (count := space.actions * _joint_actions(space)) > MAX_JOINT_ACTIONS:
-            raise InstepError(
-                f"{space.seats} seats with {space.actions} actions make {count:,} joint actions, "
-                f"and the levels take at most {MAX_JOINT_ACTIONS:,}. Use fewer seats or actions."
-            )
-
-    def memory(self, space: Space, stream: int, start: Memory | None = None) -> Memory:
-        blank = _blank_row(space, self.initial_q)
-        if start is None:
-            states = table.new_table(space.observation, blank)
-        else:  # section 4.3: keep the Q-values, and start the P-functions afresh
-            states = table.copied(start.table)
-            states.rows[table.BLANK] = blank
-            for model in ("partner_models", "own_model"):
-                states.rows[model][: states.cursor.used] = blank[model]
-        return Memory(self._mind(space, stream), states, space.masks or space.turns)
-
-    def is_full(self, memory: Memory) -> bool:
-        return table.is_full(memory.table)
-
-    def grown(self, memory: Memory) -> Memory:
-        return memory._replace(table=table.copied(memory.table, growth=2))
+    def workings(self, space: Space) -> dict[str, Any]:
+        return joint_workings(space) | {
+            "rho": Value(getattr(self, "rho", 0)),
+            "level": np.uint8(self.level),
+            "printed": getattr(self, "reading", None) == "printed",
+            "values": np.zeros((SWITCHING, space.actions), Value),  # at each level
+            "chosen": np.uint8(0),  # the level to act at
+            "equal_weights": np.full(space.joint_actions, 1 / space.joint_actions, Value),
+            "joint_count": Value(space.joint_actions),
+            "own_model": np.zeros(space.actions, Value),
+        }
 
     def explain(self, memory: Memory, step: Record, seat: int) -> Explanation:
-        return explain(memory, step, seat)
-
-    def export(self, memory: Memory) -> dict[str, Array]:
-        keys, rows = table.contents(memory.table)
-        arrays = {name: rows[name].copy() for name in rows.dtype.names or ()}
-        return arrays | {"keys": keys} | {name: np.array(memory.mind[name]) for name in _KEPT}
-
-    def restore(self, space: Space, arrays: dict[str, Array]) -> Memory:
-        memory, states = self.memory(space, 0), len(arrays["keys"])
-        for name, empty in self.export(memory).items():
-            array, shape = arrays[name], (states, *empty.shape[1:]) if empty.ndim else ()
-            if (array.dtype, array.shape) != (empty.dtype, shape) or not np.isfinite(array).all():
-                raise ValueError(f"{name} should be finite {empty.dtype} of shape {shape}")
-        if arrays["acted_in"] > states:
-            raise ValueError("acted_in is not one of its states")
-        rows = np.empty(states, memory.table.rows.dtype)
-        for name in rows.dtype.names or ():
-            rows[name] = arrays[name]
-        for name in _KEPT:
-            memory.mind[name] = arrays[name]
-        return memory._replace(table=table.filled(memory.table, arrays["keys"], rows))
-
-    def _mind(self, space: Space, stream: int) -> Record:
-        joint, partners = _joint_actions(space), (space.seats - 1, space.choices)
-        dtype = fields(
-            stream=np.uint64,
-            alpha=Value,
-            gamma=Value,
-            beta=Value,
-            rho=Value,
-            level=np.uint8,
-            printed=np.bool_,
-            acted_in=np.uint32,  # the row of the last turn
-            state=np.uint32,  # the row of the current state
-            # The appraisal of that state: each level's values, the level chosen, its best value.
-            appraised=np.bool_,
-            values=(Value, (3, space.actions)),
-            chosen=np.uint8,
-            top=Value,
-            # Room to work in.
-            running_sum=(np.float64, (space.actions,)),
-            weights=(Value, (joint,)),
-            equal_weights=(Value, (joint,)),
-            joint_count=Value,
-            possible=(Flag, partners),
-            partner_models=(Value, partners),
-            own_model=(Value, (space.actions,)),
-        )
-        given: dict[str, Any] = self.model_dump(exclude={"initial_q"})
-        printed = given.pop("reading", None) == "printed"
-        return record(
-            dtype,
-            stream=stream,
-            level=self.level,
-            printed=printed,
-            equal_weights=1 / joint,
-            joint_count=joint,
-            **given,
+        mind, row, seen = looking_at(memory, step, seat, appraise)
+        values = mind.values[mind.chosen]
+        sums = np.array([product_sum(level, step.legal[seat]) for level in mind.values])
+        return Explanation(
+            seen,
+            values.copy(),
+            exploration.policy(mind, row, values),
+            **by_partner(row.q, row.partner_models),
+            own_model=row.own_model.copy(),
+            level=int(mind.chosen),
+            product_sums=sums if self.level == SWITCHING else None,
         )
 
 
@@ -127,7 +67,13 @@ class Level1(Level):
 
     level = 1
 
-    rho: float = Field(0.75, ge=0, le=1, description="How fast the P-functions follow an action")
+    # At 0.75, partners that all answer each other's last action can chase one another for ever.
+    rho: float = Field(
+        default_factory=lambda given: 0.1 if given["beta"] == "auto" else 0.75,
+        ge=0,
+        le=1,
+        description="How fast the P-functions follow an action; 0.75 if beta is a number",
+    )
 
 
 class Level2(Level1):
@@ -145,16 +91,3 @@ class Level3(Level2):
 
     level = 3
     tallies = ("level0", "level1", "level2")
-
-
-def _joint_actions(space: Space) -> int:
-    return int(space.choices ** (space.seats - 1))
-
-
-def _blank_row(space: Space, initial_q: float) -> Record:
-    dtype = fields(
-        q=(Value, (space.actions, _joint_actions(space))),
-        partner_models=(Value, (space.seats - 1, space.choices)),
-        own_model=(Value, (space.actions,)),
-    )
-    return record(dtype, q=initial_q, partner_models=1 / space.choices, own_model=1 / space.actions)

@@ -9,12 +9,39 @@ import numpy as np
 from instep.core.arrays import Array
 from instep.kernel.compile import kernel
 from instep.kernel.records import Record
-from instep.learners.equations import Value, product_sum
+from instep.kernel.step import Space
+from instep.learners.equations import LEAST_CHANCE, Value, product_sum
+
+
+def fresh_models(space: Space) -> Array:
+    """Return a uniform model of each partner. "None" is never one choice among others."""
+    models = np.full((space.partners, space.choices), 1 / space.actions, Value)
+    models[:, space.actions :] = LEAST_CHANCE
+    return models
+
+
+def joint_workings(space: Space) -> dict[str, Array]:
+    """Return the room that these kernels need in a mind."""
+    each = space.partners, space.choices
+    return {
+        "possible": np.zeros(each, bool),
+        "partner_models": np.zeros(each, Value),
+        "weights": np.zeros(space.joint_actions, Value),
+    }
 
 
 @kernel
 def partner_seat(seat: int, partner: int) -> np.uint64:
     return np.uint64(partner + (partner >= seat))
+
+
+@kernel
+def joint_index(step: Record, seat: int, models: Array) -> np.uint64:
+    """Return the number of the joint action that the partners took at the seat's last turn."""
+    (partners, choices), joint = models.shape, 0
+    for partner in range(partners - 1, -1, -1):
+        joint = joint * choices + step.joint_action[seat, partner_seat(seat, partner)]
+    return np.uint64(joint)
 
 
 @kernel

@@ -10,10 +10,12 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from instep.experiments.analysis import FINAL_EPISODES, Analysis, Curve
 from instep.report.style import COLOURS, WIDTH, Figure, plain_numbers, styled
+from instep.report.tables import title
 
 _INSET = (0.66, 0.6, 0.33, 0.34)  # left, bottom, width and height, as shares of the axes
 _LEVEL_COLOURS = ("#BBBBBB", "#0072B2", "#E69F00")
 _GREY = "#555555"
+_SEATS_DRAWN = 5
 
 
 @styled()
@@ -65,6 +67,24 @@ def _draw_curves(
     else:
         axes.set_ylim(low * 0.9, high * 1.15)
     return lines
+
+
+@styled()
+def reward_curves(analysis: Analysis, teams: Sequence[str]) -> Figure:
+    """The return of an episode, for each seat where a few earn differently, and its length."""
+    by_seat = analysis.seat_returns if len(analysis.seat_returns) <= _SEATS_DRAWN else []
+    columns = [*(by_seat or [analysis.judged]), "steps"]
+    across = 2 if len(columns) in (2, 4) else 3
+    down = -(-len(columns) // across)
+    figure = Figure(figsize=(WIDTH, 0.7 + 2.2 * down))
+    for k, column in enumerate(columns):
+        axes = figure.add_subplot(down, across, k + 1)
+        curves = analysis.curves(teams, pl.col(column), bins=60, worst=-np.inf)
+        lines = draw_bands(axes, curves) | mark_changes(axes, analysis)
+        episode_axis(axes, 0, analysis.span, ticks=3)
+        axes.set(title=title(column), xlabel="Episode")
+    legend_above(figure, lines)
+    return figure
 
 
 def draw_bands(axes: Axes, curves: Mapping[str, Curve]) -> dict[str, Any]:
@@ -145,7 +165,7 @@ def ranking(summaries: Mapping[str, pl.DataFrame]) -> Figure:
     bounds = pl.concat(summaries.values()).select("steps", "steps_low", "steps_high").to_numpy()
     known = bounds[np.isfinite(bounds)] if np.isfinite(bounds).any() else np.ones(1)
     edge = known.max() * 1.3  # an interval with no upper end runs to here
-    for axes, (title, summary) in zip(grid, summaries.items(), strict=True):
+    for axes, (heading, summary) in zip(grid, summaries.items(), strict=True):
         value, low, high = summary.select("steps", "steps_low", "steps_high").to_numpy().T
         rows = np.arange(len(teams))
         axes.plot(value, rows, "o", color=COLOURS[0], markersize=3.5)
@@ -153,7 +173,7 @@ def ranking(summaries: Mapping[str, pl.DataFrame]) -> Figure:
         for row in rows[~np.isfinite(value)]:
             at = {"transform": axes.get_yaxis_transform(), "ha": "right", "va": "center"}
             axes.text(0.98, row, "diverged", color=COLOURS[3], fontsize=8, **at)
-        axes.set(title=title, xscale="log", xlim=(known.min() / 1.3, edge))
+        axes.set(title=heading, xscale="log", xlim=(known.min() / 1.3, edge))
         axes.grid(color="#EEEEEE")
     grid[0].set_yticks(range(len(teams)), teams)
     grid[0].set_ylim(len(teams) - 0.5, -0.5)

@@ -16,7 +16,7 @@ SCORES = (
 )
 CURVES = (
     "Interquartile mean over trials, with its 95% bootstrap interval. A curve ends where more than "
-    "a quarter of the team's trials have stopped. Its band ends where it has no upper limit."
+    "a quarter of the team's trials have stopped. Its band ends where it has no limit."
 )
 
 
@@ -30,7 +30,7 @@ def write_report(analysis: Analysis, folder: Path) -> Path:
     blocks.append(Heading("Learning curves"))
     for k, first in enumerate(range(0, len(run.teams), TEAMS_IN_A_FIGURE)):
         figure = curves(analysis, run.teams[first : first + TEAMS_IN_A_FIGURE])
-        caption = CURVES if run.manifest.measure == "steps" else SCORES
+        caption = SCORES if run.manifest.social else CURVES
         blocks.append(Picture.of(figure, store / (f"curves-{k + 1}" if k else "curves"), caption))
 
     for team, reel in run.reels.items():
@@ -57,8 +57,10 @@ def write_report(analysis: Analysis, folder: Path) -> Path:
 
 
 def curves(analysis: Analysis, teams: Sequence[str]) -> Figure:
-    by_steps = analysis.run.manifest.measure == "steps"
-    return (figures.learning_curves if by_steps else society_figures.score_curves)(analysis, teams)
+    if analysis.run.manifest.social:
+        return society_figures.score_curves(analysis, teams)
+    by_steps = analysis.judged == "steps"
+    return (figures.learning_curves if by_steps else figures.reward_curves)(analysis, teams)
 
 
 def society(analysis: Analysis, team: str, store: Path, tag: str) -> list[Block]:

@@ -12,13 +12,16 @@ from rich.text import Text
 _RULED = box.Box("    \n    \n----\n    \n    \n    \n    \n    \n", ascii=True)  # under the header
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Table:
     header: list[str]
     rows: list[list[str]]
     note: str = ""
 
-    def __str__(self) -> str:
+    def records(self) -> list[dict[str, str]]:
+        return [dict(zip(map(str.lower, self.header), row, strict=True)) for row in self.rows]
+
+    def __repr__(self) -> str:
         width = shutil.get_terminal_size((120, 24)).columns
         drawn = table.Table(box=_RULED, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
         for title in self.header:

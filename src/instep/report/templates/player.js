@@ -47,7 +47,7 @@ function animate(player) {
     rest = REST_TICKS;
     const ending = step < slider.max ? ""
       : step < reel.steps ? " The rest was not recorded."
-      : reel.truncated ? " Cut off at the limit." : " Goal reached.";
+      : reel.truncated ? " Cut off at the limit." : " The end.";
     status.textContent = `Step ${step} of ${reel.steps.toLocaleString("en")}.${ending}`;
   }
 

@@ -17,7 +17,7 @@ class Linkage(Society):
     term: int = Field(20, ge=1, le=10**6, description="Rounds for which a promised rating stands")
 
     @property
-    def seats(self) -> int:
+    def seat_count(self) -> int:
         return self.sites
 
     def community(self, stream: int, watched: bool, running: Community | None = None) -> Market:

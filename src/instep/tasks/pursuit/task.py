@@ -1,7 +1,8 @@
 """The settings of pursuit, and the world that they describe."""
 
+from collections.abc import Mapping
 from itertools import cycle, islice
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -38,7 +39,10 @@ class Pursuit(Task):
     """Hunters chase prey on a torus, as in section 4.1 of Kobayashi et al."""
 
     version = 1
+    measure = "steps"
     kernels = KERNELS
+    trusted = True
+    agent_defaults: ClassVar[Mapping[str, Any]] = {"beta": 10.0}  # section 4.2, for these rewards
 
     size: int = Field(9, ge=3, le=500, description="Width and height of the grid")
     goal: Literal["separate", "surround"] = Field(

@@ -1,0 +1,129 @@
+"""Other people's tasks: steps per second through `instep.run`, beside their own loops, in one run.
+
+    python benchmarks/adapters.py [speed] [learning]
+
+It needs the `test` extra. `speed` uses one worker, and counts its start. `learning` sets each
+learner, at its defaults, against random play.
+"""
+
+import random
+import statistics
+import sys
+import time
+
+import gymnasium
+import pettingzoo
+import polars as pl
+from open_spiel.python import rl_environment
+from open_spiel.python.algorithms.tabular_qlearner import QLearner
+
+import instep
+
+FORAGING = "lbforaging:Foraging-5x5-2p-1f-coop-v3"
+LEARNERS = ["level0", "level1", "level2", "level3", "iql"]
+REPEATS = 3
+
+
+def ours(task, steps, seats=2, workers=1):
+    experiment = {"trials": workers, "steps": steps, "task": task}
+    experiment["teams"] = {"a": ["level1"] * seats}
+    instep.run(experiment | {"steps": 10}, workers=workers, progress=False)
+    began = time.perf_counter()
+    instep.run(experiment, workers=workers, progress=False)
+    return workers * steps / (time.perf_counter() - began)
+
+
+def qlearner(game):
+    env = rl_environment.Environment(game)
+    agents = [QLearner(k, env.action_spec()["num_actions"]) for k in range(env.num_players)]
+    while True:
+        now = env.reset()
+        while not now.last():
+            movers = [agents[now.current_player()]] if env.is_turn_based else agents
+            now = env.step([agent.step(now).action for agent in movers])
+            yield
+        for agent in agents:
+            agent.step(now)
+
+
+def bare_parallel(name):
+    env = pettingzoo.make("parallel", name)
+    env.reset(seed=0)
+    count = env.action_space(env.agents[0]).n
+    drawn = [{agent: random.randrange(count) for agent in env.agents} for _ in range(997)]
+    while True:
+        for actions in drawn:
+            env.step(actions)
+            if not env.agents:
+                env.reset()
+            yield
+
+
+def bare_turns(name):
+    env = pettingzoo.make("aec", name)
+    while True:
+        env.reset()
+        for _ in env.agent_iter():
+            seen, _, terminated, truncated, _ = env.last()
+            if terminated or truncated:
+                break  # which spares it the empty steps of those that have ended
+            env.step(random.choice(seen["action_mask"].nonzero()[0].tolist()))
+            yield
+
+
+def bare_gym(name):
+    env = gymnasium.make(name, disable_env_checker=True)
+    env.reset(seed=0)
+    drawn = [tuple(map(int, env.action_space.sample())) for _ in range(997)]
+    while True:
+        for actions in drawn:
+            if any(env.step(actions)[2:4]):
+                env.reset()
+            yield
+
+
+def rate(loop, seconds=3):
+    next(loop)
+    began, steps = time.perf_counter(), 0
+    while time.perf_counter() < began + seconds:
+        steps += sum(1 for _ in zip(range(500), loop, strict=False))
+    return steps / (time.perf_counter() - began)
+
+
+def speed():
+    cases = [
+        ("openspiel:markov_soccer", qlearner, 1_500_000, 2),
+        ("openspiel:tic_tac_toe", qlearner, 1_500_000, 2),
+        ("openspiel:leduc_poker", qlearner, 1_500_000, 2),
+        ("pettingzoo:classic/rps-v2", bare_parallel, 400_000, 2),
+        ("pettingzoo:classic/tictactoe-v3", bare_turns, 400_000, 2),
+        (f"gymnasium:{FORAGING}", bare_gym, 200_000, 2),
+    ]
+    for task, peer, steps, seats in cases:
+        pairs = [
+            (rate(peer(task.partition(":")[2])), ours(task, steps, seats)) for _ in range(REPEATS)
+        ]
+        theirs, mine = map(statistics.median, zip(*pairs, strict=True))
+        print(f"{task:<50}{mine:9,.0f}/s  {mine / theirs:5.2f}x {peer.__name__} ({theirs:,.0f}/s)")
+    one, two = (ours("openspiel:markov_soccer", 1_500_000, workers=k) for k in (1, 2))
+    print(f"Two workers on markov_soccer: {two / one:.2f}x one")
+
+
+def learning():
+    cases = [
+        (f"gymnasium:{FORAGING}", {"steps": 300_000}, lambda name: [name, name]),
+        ("openspiel:pathfinding", {"steps": 20_000}, lambda name: [name]),
+        ("pettingzoo:classic/tictactoe-v3", {"episodes": 5000}, lambda name: [name, "random"]),
+    ]
+    for task, length, team in cases:
+        teams = {name: team(name) for name in [*LEARNERS, "random"]}
+        results = instep.run({"trials": 4, "task": task, "teams": teams, **length}, progress=False)
+        print(task, length)
+        final = "final_reward_0" if "tictactoe" in task else "final_reward"
+        table = results.trials().group_by("team", maintain_order=True)
+        print(table.agg(mean=pl.mean(final), least=pl.min(final), steps=pl.mean("final_steps")))
+
+
+if __name__ == "__main__":
+    for part in sys.argv[1:] or ["speed", "learning"]:
+        {"speed": speed, "learning": learning}[part]()

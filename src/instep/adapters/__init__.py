@@ -1,0 +1,1 @@
+"""Other people's interfaces. Each library is imported only when it is used."""

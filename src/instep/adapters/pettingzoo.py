@@ -1,0 +1,139 @@
+"""PettingZoo's environments: Parallel, and turn-based (AEC)."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from instep.adapters import conventions as usual
+from instep.core.errors import InstepError, suggest
+from instep.engine.games import MOVES, TERMINATED, WAITS, Game, News
+
+
+def make(name: str, /, **options: Any) -> Any:
+    """Make a registered environment, in its Parallel form if it has one."""
+    import pettingzoo
+    from pettingzoo.env_registry.exceptions import FailedToImport, PettingZooRegistryError
+
+    kind: Any
+    for kind in "parallel", "aec":
+        try:
+            spec = pettingzoo.spec(kind, name)
+        except PettingZooRegistryError:
+            continue
+        try:
+            return pettingzoo.make(kind, spec, **options)
+        except FailedToImport as error:
+            raise InstepError(
+                f"{name} needs more packages ({error.__cause__}). "
+                f'Install them with: pip install "pettingzoo[{spec.namespace}]"'
+            ) from None
+    raise InstepError(f"PettingZoo has no {name!r}. {suggest(name, pettingzoo.aec_registry)}")
+
+
+class _Zoo(Game):
+    def __init__(self, env: Any) -> None:
+        self._env, self._agents = env, list(env.possible_agents)
+        self._seats = {agent: seat for seat, agent in enumerate(self._agents)}
+        self._choices = [usual.listed_actions(env.action_space(a), a) for a in self._agents]
+        self.actions = list(map(len, self._choices))
+
+    def _seat(self, agent: Any) -> int:
+        if agent not in self._seats:
+            raise InstepError(f"{agent!r} is to move. Add it to the environment's possible_agents.")
+        return self._seats[agent]
+
+    def close(self) -> None:
+        if hasattr(self._env, "close"):
+            self._env.close()
+
+
+class Parallel(_Zoo):
+    def reset(self, seed: int | None) -> News:
+        self._seen, self._infos = usual.unpacked(self._env.reset(seed=seed), usual.RESET)
+        self._moving: list[tuple[Any, int]] = []
+        return self._news({}, {}, {})
+
+    def step(self, actions: Sequence[int]) -> News:
+        own, choices = usual.own, self._choices
+        chosen = {agent: own(choices[seat][actions[seat]]) for agent, seat in self._moving}
+        self._seen, *news, self._infos = usual.unpacked(self._env.step(chosen), usual.STEP)
+        return self._news(*news)
+
+    def _news(self, rewards: Any, terminated: Any, truncated: Any) -> News:
+        statuses, present, moving = [WAITS] * len(self._agents), self._env.agents, []
+        for agent, seat in self._moving:
+            status = usual.status(terminated.get(agent), truncated.get(agent))
+            statuses[seat] = TERMINATED if status == MOVES else status  # unless it is still present
+        for agent in present:
+            if not (terminated.get(agent) or truncated.get(agent)):
+                statuses[seat := self._seat(agent)] = MOVES
+                moving.append((agent, seat))
+        self._moving = moving
+        return [rewards.get(a, 0) for a in self._agents], statuses if moving else _over(statuses)
+
+    def observe(self, seat: int) -> tuple[Any, Any]:
+        observation = self._seen.get(agent := self._agents[seat])
+        if observation is None and (agent, seat) in self._moving and agent not in self._seen:
+            raise InstepError(f"{agent!r} is to move, and has no observation. Return one for it.")
+        if (mask := usual.mask_in(observation)) is None and self._infos:
+            mask = usual.mask_in(self._infos.get(agent))
+        return observation, mask
+
+
+class TurnBased(_Zoo):
+    """A step is one agent's move. The empty steps of those that have ended are not counted."""
+
+    sequential = True
+
+    def reset(self, seed: int | None) -> News:
+        self._env.reset(seed=seed)
+        self._last_seen: dict[int, tuple[Any, Any]] = {}  # of the agents that have been removed
+        return self._news()
+
+    def step(self, actions: Sequence[int]) -> News:
+        self._env.step(usual.own(self._choices[self._mover][actions[self._mover]]))
+        return self._news()
+
+    def _news(self) -> News:
+        env, statuses = self._env, [WAITS] * len(self._agents)
+        earned = env.rewards
+        rewards = [earned.get(agent, 0) for agent in self._agents]
+        terminated, truncated = env.terminations, env.truncations
+        ended = any(terminated.values()) or any(truncated.values()) or not terminated
+        if ended and not self._retire(statuses):
+            return rewards, _over(statuses)
+        self._mover = self._seat(env.agent_selection)
+        self._last_seen.pop(self._mover, None)
+        statuses[self._mover] = MOVES
+        return rewards, statuses
+
+    def _retire(self, statuses: list[int]) -> bool:
+        """Note who has ended, and step past them. Return whether any agent is left to move."""
+        env = self._env
+        for _ in range(len(self._agents) + 1):
+            terminated, truncated = env.terminations, env.truncations
+            now = {a: usual.status(terminated[a], truncated[a]) for a in env.agents}
+            for agent, status in now.items():
+                statuses[self._seat(agent)] = WAITS if status == MOVES else status
+            if MOVES not in now.values():
+                return False
+            if now[agent := env.agent_selection] == MOVES:
+                return True
+            self._last_seen[self._seat(agent)] = self.observe(self._seat(agent))
+            env.step(None)
+        raise InstepError(
+            "an agent that has ended keeps its turn. In `step`, call `self._was_dead_step(action)` "
+            "for such an agent."
+        )
+
+    def observe(self, seat: int) -> tuple[Any, Any]:
+        if seat in self._last_seen:
+            return self._last_seen[seat]
+        observation = self._env.observe(agent := self._agents[seat])
+        if (mask := usual.mask_in(observation)) is None:
+            mask = usual.mask_in(self._env.infos.get(agent))
+        return observation, mask
+
+
+def _over(statuses: list[int]) -> list[int]:
+    """The episode has ended, also for those that never joined it."""
+    return [TERMINATED if status == WAITS else status for status in statuses]

@@ -1,0 +1,88 @@
+"""The watch kept at every step on a task that is not ours, as compiled code would go on blindly."""
+
+import numpy as np
+
+from instep.core.errors import InstepError
+from instep.kernel.compile import kernel
+from instep.kernel.records import Record, variables
+from instep.kernel.step import MAX_REWARD, TURNS, Space
+
+_ADVICE = (
+    "",
+    "got the reward {value:g}. A reward must be a finite number within ±{most:g}: look for a "
+    "division by zero, or a value that was never set.",
+    "sees {value:.0f} in component {component} of its observation, whose range is 0 to {last}. "
+    "Shift the value into that range, or widen the range in `space`.",
+    "is to move and has no legal action. Allow one, such as a pass, or end the episode.",
+    "has an illegal action. Set masks=True in `space`.",
+    "sits out, or has ended before the others. End every seat, or set turns=True in `space`.",
+    "moves together with another. Let one seat move, or leave out sequential=True.",
+)
+_REWARD, _RANGE, _STUCK, _MASKED, _ABSENT, _TOGETHER = range(1, len(_ADVICE))
+
+
+def new_watch(space: Space) -> Record:
+    return variables(
+        ranges=np.array(space.observation),
+        masks=space.masks,
+        turns=space.turns,
+        sequential=space.sequential,
+        # The first breach of the contract.
+        breach=0,
+        seat=0,
+        component=0,
+        value=0.0,
+        episode=0,
+        time=0,
+    )
+
+
+@kernel
+def watch(report: Record, step: Record, clock: Record) -> None:
+    """Check what the task has just written, and count the turns."""
+    movers = 0
+    for seat in range(len(step.moves)):
+        moves = step.moves[seat] and not (step.terminated[seat] or step.truncated[seat])
+        movers += moves
+        step.tally[seat, TURNS] += moves
+        if not abs(step.reward[seat]) <= MAX_REWARD:
+            _note(report, step, clock, _REWARD, seat, 0, step.reward[seat])
+        if clock.playing and not (moves or report.turns):
+            _note(report, step, clock, _ABSENT, seat, 0, 0.0)
+        if movers > 1 and report.sequential:
+            _note(report, step, clock, _TOGETHER, seat, 0, 0.0)
+        if moves:
+            _check_turn(report, step, clock, seat)
+
+
+@kernel
+def _check_turn(report: Record, step: Record, clock: Record, seat: int) -> None:
+    seen, legal = step.observation[seat], 0
+    for k in range(len(seen)):
+        if seen[k] >= report.ranges[k]:
+            _note(report, step, clock, _RANGE, seat, k, float(np.int32(seen[k])))
+    for action in range(step.legal.shape[1]):
+        legal += step.legal[seat, action] != 0
+    if legal < (1 if report.masks else step.legal.shape[1]):
+        _note(report, step, clock, _STUCK if report.masks else _MASKED, seat, 0, 0.0)
+
+
+@kernel
+def _note(
+    report: Record, step: Record, clock: Record, breach: int, seat: int, at: int, value: float
+) -> None:
+    if not report.breach:
+        report.breach, report.seat, report.component, report.value = breach, seat, at, value
+        report.episode, report.time, step.pause = clock.episode, clock.time, True
+
+
+def raise_breach(report: Record) -> None:
+    if report.breach:
+        advice = _ADVICE[report.breach].format(
+            value=report.value,
+            most=MAX_REWARD,
+            component=report.component,
+            last=report.ranges[report.component] - 1,
+        )
+        when = f"at step {report.time} of episode {report.episode}"
+        raise InstepError(f"{when}, seat {report.seat} {advice}")

@@ -1,0 +1,121 @@
+"""From the names and objects in an experiment to tasks and agents, noting what code they are."""
+
+import math
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from instep.core import usercode
+from instep.core.errors import InstepError, blamed, located
+from instep.core.fingerprint import fingerprint, is_standard
+from instep.core.registry import AGENTS, TASKS
+from instep.core.settings import plain
+from instep.core.society import Society
+from instep.core.trial import AgentSettings, TaskSettings
+from instep.experiments.description import Named, Seated
+
+
+class Loader:
+    """A user's modules are looked for in `folder`. Numba is imported only where it is needed."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder.absolute()
+        self.sources: dict[str, str] = {}  # a digest or a version of each piece of outside code
+
+    def task(self, given: Named, where: str) -> TaskSettings:
+        source, keys = self._find(given.name, f"{where}.name"), given.parameters
+        if isinstance(source, str) and ":" not in source:
+            source = TASKS.load(source, f"{where}.name")
+        elif isinstance(source, TaskSettings):
+            keys = dict(source) | keys
+            source = type(source)
+
+        task: TaskSettings
+        if isinstance(source, type) and issubclass(source, TaskSettings):
+            if "options" not in source.model_fields and isinstance(keys.get("options"), Mapping):
+                keys = {k: v for k, v in keys.items() if k != "options"} | dict(keys["options"])
+            with blamed(f"{where}: making the task"):
+                task = source.parse(keys, where)
+        else:
+            task = self._environment(source, keys, where)
+        return self.inspected(task, where)
+
+    def inspected(self, task: TaskSettings, where: str) -> TaskSettings:
+        with located(where), blamed("making the task"):
+            task.inspect()
+        return task
+
+    def _environment(self, source: Any, keys: dict[str, Any], where: str) -> TaskSettings:
+        from instep.adapters import environments
+        from instep.engine.games import Environment
+
+        with located(f"{where}.name"):
+            if isinstance(source, str):
+                maker, versions = environments.named(source)
+                self.sources |= versions
+            else:
+                maker = environments.given(source)
+        return Environment.parse(keys, where).model_copy(update={"maker": maker})
+
+    def agent(self, given: Seated, task: TaskSettings, where: str) -> AgentSettings:
+        source, keys = self._find(given.name, where), dict(given.parameters)
+        if given.state is not None:
+            with located(f"{where}.state"):
+                keys["state"] = self._function(given.state)
+
+        agent: AgentSettings
+        if isinstance(source, str) or isinstance(task, Society):
+            kind = AGENTS.load(self.described(given.name), where, task.member)
+            typed = set(map(str.lower, keys))
+            usual = {k: v for k, v in task.agent_defaults.items() if k in kind.model_fields}
+            agent = kind.parse({k: usual[k] for k in usual.keys() - typed} | keys, where)
+        else:
+            from instep.engine.guests import Guest
+
+            with located(where):
+                agent = Guest.of(source, given.parameters, keys.get("state"))
+        with located(where):
+            task.check(agent)
+        return agent
+
+    def _function(self, given: Any) -> Any:
+        function = self._resolve(given) if isinstance(given, str) else given
+        if not callable(function):
+            raise InstepError('give a function of the observation, as "python:MODULE:NAME".')
+        return function
+
+    def _find(self, name: Any, where: str) -> Any:
+        """Return the user's object that `name` refers to, or else `name` itself."""
+        if isinstance(name, str) and name.startswith("python:"):
+            with located(where):
+                return self._resolve(name)
+        return name
+
+    def _resolve(self, reference: str) -> Any:
+        found = usercode.resolve(reference, self._folder)
+        if _home(found) == "__main__":
+            self.described(found)
+        self.sources |= usercode.sources(reference.split(":")[-2].removesuffix(".py"))
+        return found
+
+    def described(self, value: Any) -> Any:
+        """Return `value` as JSON can hold it. An object is named, and its digest is noted."""
+        value = plain(value)
+        if isinstance(value, Mapping):
+            return {str(key): self.described(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return list(map(self.described, value))
+        if isinstance(value, str | int | float | None):
+            return repr(value) if isinstance(value, float) and not math.isfinite(value) else value
+        module = _home(value)
+        own_name = getattr(value, "__qualname__", None)
+        name = f"python:{module}:{own_name or type(value).__qualname__ + '()'}"
+        digest = fingerprint(value, lambda m: is_standard(m) or usercode.is_library(m))
+        while self.sources.setdefault(name, digest) != digest:  # two lambdas, say
+            name += "'"
+        self.sources |= usercode.sources(module)
+        return name
+
+
+def _home(value: Any) -> str:
+    return getattr(value, "__module__", None) or type(value).__module__

@@ -1,0 +1,380 @@
+"""Other people's environments: what is recorded is what they did, and their known traps."""
+
+import random
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import gymnasium
+import numpy as np
+import pettingzoo
+import pyspiel
+import pytest
+from gymnasium import spaces
+from helpers import hosted, row, run
+from hypothesis import given
+from hypothesis import strategies as st
+from polars.testing import assert_frame_equal
+from scripts import Diary, Duel, Scripted
+
+from instep import InstepError
+from instep.adapters import environments
+from instep.engine.states import Numbering, frozen
+
+FORAGING = "gymnasium:lbforaging:Foraging-5x5-2p-1f-coop-v3"
+END = {"terminated": True}
+
+
+def described(task, *team, episodes=1, **keys):
+    return {"episodes": episodes, "task": task, "teams": {"pair": list(team)}} | keys
+
+
+def scripted(script, *team, actions=None, **keys):
+    return hosted(described(partial(Scripted, script, actions), *team, **keys))
+
+
+def recorded(outcome):
+    columns = outcome.columns
+    returns = [column for name, column in columns.items() if name.startswith("reward_")]
+    return np.column_stack([columns["steps"], *returns])
+
+
+def spied(make, on_step):
+    """Return a maker of `make`'s environment, and the list of episodes that it will have had."""
+    episodes = []
+
+    def maker():
+        env = make()
+        reset, step = env.reset, env.step
+        env.reset = lambda **keys: (episodes.append(0), reset(**keys))[1]
+
+        def stepped(action):
+            returned = step(action)
+            if action is not None:
+                episodes[-1] += np.array([1, *on_step(env, returned)], float)
+            return returned
+
+        env.step = stepped
+        return env
+
+    return maker, episodes
+
+
+@pytest.mark.parametrize(
+    ("make", "earned", "seats"),
+    [
+        (partial(pettingzoo.make, "parallel", "classic/rps-v2"), lambda _, r: r[1].values(), 2),
+        (partial(pettingzoo.make, "aec", "classic/rps-v2"), lambda e, _: e.rewards.values(), 2),
+        (partial(pettingzoo.make, "aec", "classic/tictactoe"), lambda e, _: e.rewards.values(), 2),
+        (
+            partial(gymnasium.make, "lbforaging:Foraging-5x5-3p-1f-v3", disable_env_checker=True),
+            lambda _, returned: returned[1],
+            3,
+        ),
+        (partial(gymnasium.make, "FrozenLake-v1"), lambda _, returned: [returned[1]], 1),
+    ],
+)
+def test_returns_and_lengths_are_the_environments_own(make, earned, seats):
+    maker, episodes = spied(make, earned)
+    outcome = hosted(described(maker, *["level3", "iql", "random"][:seats], episodes=150))
+    assert recorded(outcome) == pytest.approx(np.array(episodes))
+    assert recorded(outcome)[:, 1:].any()
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "markov_soccer(horizon=30)",
+        "coop_box_pushing",
+        "pathfinding",
+        "matrix_pd",
+        "leduc_poker(players=3)",
+        "goofspiel(num_cards=4)",
+        "pig(winscore=10)",
+        "2048(max_tile=16)",
+    ],
+)
+def test_returns_and_lengths_are_the_games_own(name):
+    game, states = pyspiel.load_game(name), []
+
+    class Spy:
+        def __getattr__(self, name):
+            return getattr(game, name)
+
+        def new_initial_state(self):
+            states.append(game.new_initial_state())
+            return states[-1]
+
+    outcome = hosted(described(Spy, *["level1"] * game.num_players(), episodes=25))
+    for state, (steps, *returns) in zip(states, recorded(outcome), strict=True):
+        assert state.is_terminal()
+        assert returns == pytest.approx(state.returns())
+        assert steps == decisions(game, state.history())
+
+
+def decisions(game, history):
+    state, count = game.new_initial_state(), 0
+    while history:
+        count += not state.is_chance_node()
+        taken = game.num_players() if state.is_simultaneous_node() else 1
+        actions, history = history[:taken], history[taken:]
+        state.apply_actions(actions) if state.is_simultaneous_node() else state.apply_action(
+            *actions
+        )
+    return count
+
+
+def test_a_games_parameters_and_horizon_are_kept():
+    task = {"name": "openspiel:coop_box_pushing", "options": {"horizon": 7}}
+    assert (
+        hosted(described(task, "random", "random", episodes=3)).columns["steps"].tolist() == [7] * 3
+    )
+
+
+def test_chance_is_drawn_by_its_probabilities():
+    seen = (
+        hosted(described("openspiel:kuhn_poker", Diary, "random", episodes=3000)).players[0].guest
+    )
+    cards = [entry[1] for entry in seen.entries if entry[0] == "act" and len(entry[1]) == 1]
+    assert [cards.count(card) for card in "012"] == pytest.approx([1000] * 3, rel=0.1)
+
+
+def test_trials_repeat_whatever_the_workers_the_global_seeds_or_a_resume():
+    experiment = described(FORAGING, "level1", "iql", episodes=8, trials=4)
+    experiment["task"] = FORAGING.replace("-coop", "")
+    rows = run(experiment, "out", workers=2).episodes
+    assert rows.group_by("trial").agg("new_states_0")["new_states_0"].n_unique() == 4
+    Path("out/episodes.parquet").unlink()
+    for part in sorted(Path("out/parts").iterdir())[1::2]:
+        part.unlink()
+    random.seed(5)
+    assert_frame_equal(run(experiment, "out", workers=1).episodes, rows, check_exact=True)
+
+
+def test_an_environment_given_as_an_object_is_copied_and_left_alone():
+    env = Scripted([{"a": {}}, {"a": END | {"reward": 3}}])
+    assert run(described(env, "iql", trials=2)).episodes["reward"].to_list() == [3, 3]
+    assert not hasattr(env, "time")
+
+
+@pytest.mark.parametrize(
+    ("flags", "q", "truncated"),
+    [(END, 1, False), ({"truncated": True}, 6, True), (END | {"truncated": True}, 1, False)],
+)
+def test_only_a_truncated_episode_bootstraps_and_terminated_wins(flags, q, truncated):
+    agent = {"name": "iql", "alpha": 1, "gamma": 0.5, "initial_q": 10}
+    last = {"reward": 1, "info": {"action_mask": [0]}} | flags
+    outcome = scripted([{"a": {}}, {"a": last}], agent, actions={"a": 1})
+    assert row(outcome.players[0].memory, [0]).q == [q]
+    assert outcome.columns["truncated"] == [truncated]
+
+
+def test_agents_leave_and_join_and_their_last_step_is_learned():
+    script = [
+        {"a": {}, "b": {}},
+        {"a": {"reward": 1}, "b": {"reward": 2, "truncated": True}},
+        {"a": {"reward": 4}, "c": {}},
+        {"a": END | {"reward": 8}, "c": END | {"reward": 16}},
+        {"d": {}},  # never reached
+    ]
+    outcome = scripted(script, Diary, Diary, {"name": Diary, "pick": 1}, "level1", episodes=2)
+    assert recorded(outcome).tolist() == [[3, 13, 2, 16, 0]] * 2
+    a, b, c = (player.guest.entries[1::2] for player in outcome.players[:3])
+    assert b == [(1, 2, [0, None, None], False, True)] * 2
+    assert c == [(3, 16, [0, None, None], True, False)] * 2
+    assert [entry[2] for entry in a[:3]] == [[0, None, None], [None] * 3, [None, 1, None]]
+
+
+def test_in_turn_an_agent_gets_all_that_was_paid_since_its_last_move():
+    outcome = hosted(described(Duel, Diary, Diary, "level3"))
+    a, b = (player.guest.entries[1::2] for player in outcome.players[:2])
+    assert [(seen, reward) for seen, reward, *_ in a] == [(3, 3), (5, 2), (6, 1)]
+    assert b == [(4, 3, [None, None], True, False)]
+    assert recorded(outcome).tolist() == [[6, 6, 4, 6]]
+    assert outcome.columns["truncated"] == [True]
+
+
+def test_at_the_step_limit_those_who_wait_see_where_it_ended():
+    outcome = hosted(described({"name": Duel, "max_steps": 2}, Diary, Diary, Diary))
+    assert outcome.players[0].guest.entries[1] == (2, 2, [None, None], False, True)
+
+
+@pytest.mark.parametrize("name", ["level0", "level1", "level2", "level3", "iql"])
+@pytest.mark.parametrize("place", ["seen", "info"])
+def test_masks_bind_the_choice_the_bootstrap_and_the_partner_model(name, place):
+    def frame(time, a, b, **rest):
+        held = ({"action_mask": np.array(mask, np.int8), "time": time} for mask in (a, b))
+        return {agent: {place: mask} | rest for agent, mask in zip("ab", held, strict=True)}
+
+    script = [frame(0, [1, 0], [1, 0, 0]), frame(1, [0, 1], [0, 0, 1]), frame(2, [1, 1], [1] * 3)]
+    script[2] = {agent: END | {"reward": 100} for agent in "ab"}
+    agent = {"name": name, "alpha": 1, "gamma": 1, "beta": 10, "initial_q": 1000}
+    outcome = scripted(script, agent, "random", actions={"a": 2, "b": 3}, episodes=3)
+    first, second = (row(outcome.players[0].memory, [k]).q for k in range(2))
+    assert first.flat[0] == pytest.approx(100)  # not swayed by the 1000 of any illegal pair
+    assert np.argwhere(second != 1000).tolist() == [[1] if name == "iql" else [1, 2]]
+
+
+@pytest.mark.parametrize(
+    "space",
+    [
+        spaces.Discrete(3, start=-1),
+        spaces.MultiDiscrete([2, 3], start=[5, 0]),
+        spaces.MultiBinary(2),
+        spaces.Box(-1, 1, (2,), np.int8),
+        spaces.Tuple([spaces.Discrete(2), spaces.Discrete(2, start=4)]),
+    ],
+)
+def test_any_finite_space_of_actions_is_numbered(space):
+    outcome = scripted([{"a": {}}, {"a": END}], "random", actions={"a": space}, episodes=50)
+    assert len(recorded(outcome)) == 50  # the environment checks each action
+
+
+def test_a_reused_buffer_spoils_no_state():
+    class Reusing(Scripted):
+        buffer = np.zeros(1)
+
+        def frame(self):
+            self.buffer[0] = self.time
+            return dict.fromkeys("ab", self.buffer), *super().frame()[1:]
+
+    script = [{"a": {}, "b": {}}] * 3 + [{"a": END, "b": END}]
+    outcome = hosted(described(partial(Reusing, script), Diary, "iql", episodes=2))
+    assert [entry[1][0] for entry in outcome.players[0].guest.entries[:6:2]] == [0, 1, 2]
+    assert outcome.columns["new_states_1"].tolist() == [3, 0]
+
+
+@dataclass
+class Place:
+    x: object
+
+
+LEAVES = st.none() | st.integers(-1, 2) | st.sampled_from([0.5, 1.0, -0.0, "", "1", 2**53 + 1])
+ARRAYS = st.builds(
+    lambda values, dtype, shape: np.array(values, dtype).reshape(shape),
+    st.lists(st.integers(0, 1), min_size=2, max_size=2),
+    st.sampled_from([np.int8, np.uint8, np.float32, np.int32, bool, object]),
+    st.sampled_from([(2,), (1, 2), (2, 1)]),
+)
+OBSERVATIONS = st.recursive(
+    LEAVES | ARRAYS | st.sets(st.integers(0, 2)),
+    lambda inner: (
+        st.lists(inner, max_size=2)
+        | st.tuples(inner)
+        | st.builds(Place, inner)
+        | st.dictionaries(st.sampled_from("ab"), inner)
+    ),
+    max_leaves=3,
+)
+
+
+@given(st.lists(OBSERVATIONS, max_size=30))
+def test_observations_share_a_state_only_if_their_values_are_equal(observations):
+    states = Numbering()
+    numbered = [(states.number(each), frozen(each)) for each in observations * 2]
+    assert all((m == n) == (a == b) for m, a in numbered for n, b in numbered)
+
+
+class Stream(gymnasium.Env):
+    def __init__(self, see, reward=0.0):
+        self.see, self.reward, self.action_space, self.time = see, reward, spaces.Discrete(2), 0
+
+    def reset(self, seed=None, options=None):
+        return self.step(0)[0], {}
+
+    def step(self, action):
+        self.time += 1
+        return self.see(self.time), self.reward, False, self.time % 25 == 0, {}
+
+
+@pytest.mark.parametrize(
+    ("see", "cause"),
+    [
+        (lambda t: np.sin([t, 2.0 * t]), "501 of 501 .* continuous values.*state = "),
+        (lambda t: np.full((40, 40), t), "501 of 501 .* a picture"),
+        (lambda t: t, "20,001 of 20,001 .* a clock"),
+    ],
+)
+def test_observations_that_never_repeat_stop_the_run_early(see, cause):
+    with pytest.raises(InstepError, match=cause):
+        hosted(described(partial(Stream, see), "level1", episodes=10**6))
+
+
+@pytest.mark.parametrize(
+    ("see", "state"),
+    [
+        (lambda t: np.sin([t]), lambda seen: seen.round(1)),
+        (lambda t: np.random.randint(9, size=6) / 8, None),  # a large grid, scaled to 0..1
+        (lambda t: np.full((40, 40), t % 7), None),
+    ],
+)
+def test_observations_that_do_repeat_go_on(see, state):
+    agent = {"name": "level1", "state": state}
+    assert len(recorded(hosted(described(partial(Stream, see), agent, episodes=900)))) == 900
+
+
+def test_the_summary_says_how_often_states_recur():
+    task = partial(Stream, lambda t: t if t % 5 == 0 else 0)
+    results = run(described(task, "iql", episodes=100, trials=1))
+    assert results.summary()["recurring"][0] == pytest.approx(20 / 24)
+    assert "83%" in str(results)
+
+
+class OldStyle(Stream):
+    def step(self, action):
+        return 0, 0, False, {}
+
+
+@pytest.mark.parametrize(
+    ("task", "message"),
+    [
+        ("gymnasium:Pendulum-v1", "are continuous .* discrete mode"),
+        (partial(Stream, abs, float("nan")), "step 1 of episode 0, seat 0 got the reward nan"),
+        (partial(Stream, abs, -np.inf), "reward -inf. A reward must be a finite"),
+        (partial(Stream, abs, None), "one number for each agent"),
+        (partial(Stream, lambda t: object()), "an observation cannot hold <object"),
+        (partial(Stream, lambda t: {"action_mask": [0, 0]}), "no legal action"),
+        (partial(Stream, lambda t: {"action_mask": [1]}), "for each of its 2 actions"),
+        (partial(OldStyle, abs), r"should return \(observations, rewards, terminated, trunc"),
+        ("pettingzoo:classic/tictactoe-v2", "Did you mean 'classic/tictactoe-v3'"),
+        ("openspiel:markov_socer", "Did you mean 'markov_soccer'"),
+        ("openspiel:mfg_crowd_modelling", "mean-field"),
+        ("open_spiel:pig", "Did you mean 'openspiel'"),
+        ({"name": "openspiel:catch", "options": {"row": 3}}, "Did you mean 'rows'"),
+        ({"name": "openspiel:catch", "options": {"rows": "x"}}, "OpenSpiel refuses catch"),
+        ({"name": "openspiel:catch", "rows": 3}, r"go under \[task.options\]"),
+        ({"name": Stream, "options": {"sea": 1}}, "Did you mean 'see'"),
+        ("gymnasium:Nowhere-v0", "gymnasium:PACKAGE:ID"),
+        ("gymnasium:no_such_package:A-v0", "pip install no_such_package"),
+        (dict, "is not a task|no signature"),
+    ],
+)
+def test_a_mistake_names_its_cause_and_its_fix(task, message):
+    with pytest.raises(InstepError, match=message):
+        hosted(described(task, "level1", episodes=10**6))
+
+
+@pytest.mark.parametrize("prefix", environments.LIBRARIES)
+def test_a_missing_extra_is_named_before_any_work(prefix, monkeypatch):
+    monkeypatch.setattr(environments, "find_spec", lambda _: None)
+    with pytest.raises(InstepError, match=rf"not installed.*pip install.*\[{prefix}\]"):
+        run(described(f"{prefix}:x", "iql"), "out")
+    assert not Path("out").exists()
+
+
+def test_a_change_makes_the_environment_anew_and_keeps_its_other_options():
+    task = {"name": "openspiel:catch", "options": {"rows": 4, "columns": 1}}
+    changes = [{"episode": 2, "task": {"options": {"rows": 6}}}]
+    outcome = hosted(described(task, "random", episodes=4, changes=changes))
+    assert recorded(outcome).tolist() == [[3, 1], [3, 1], [5, 1], [5, 1]]
+
+
+def test_where_one_wins_what_the_other_loses_teams_are_judged_by_seat_0():
+    teams = {"learner": ["level1", "random"], "chance": ["random", "random"]}
+    experiment = described("pettingzoo:classic/tictactoe-v3", episodes=1500, trials=3, teams=teams)
+    results = run(experiment, "out", report=True)
+    learner, chance = results.summary().iter_rows(named=True)
+    assert learner["final_reward_0_low"] > chance["final_reward_0_high"] + 0.15
+    assert (learner["reward"], learner["beats"]) == (0, 1)
+    titles = [axes.get_title() for axes in results.plot().axes]
+    assert titles == ["Reward, seat 0", "Reward, seat 1", "Steps"]
