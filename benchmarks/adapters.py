@@ -10,6 +10,7 @@ import random
 import statistics
 import sys
 import time
+from itertools import cycle, islice
 
 import gymnasium
 import pettingzoo
@@ -24,16 +25,17 @@ LEARNERS = ["level0", "level1", "level2", "level3", "iql"]
 REPEATS = 3
 
 
-def ours(task, steps, seats=2, workers=1):
-    experiment = {"trials": workers, "steps": steps, "task": task}
-    experiment["teams"] = {"a": ["level1"] * seats}
+def ours(task, steps, workers=1):
+    """Return the rate of two level-1 learners, and the lengths of some of their episodes."""
+    experiment = {"trials": workers, "steps": steps, "task": task, "teams": {"a": ["level1"] * 2}}
     instep.run(experiment | {"steps": 10}, workers=workers, progress=False)
     began = time.perf_counter()
-    instep.run(experiment, workers=workers, progress=False)
-    return workers * steps / (time.perf_counter() - began)
+    results = instep.run(experiment, workers=workers, progress=False)
+    seconds = time.perf_counter() - began
+    return workers * steps / seconds, results.episodes["steps"].shuffle(seed=0).to_list()
 
 
-def qlearner(game):
+def qlearner(game, _):
     env = rl_environment.Environment(game)
     agents = [QLearner(k, env.action_spec()["num_actions"]) for k in range(env.num_players)]
     while True:
@@ -46,20 +48,19 @@ def qlearner(game):
             agent.step(now)
 
 
-def bare_parallel(name):
+def bare_parallel(name, _):
     env = pettingzoo.make("parallel", name)
     env.reset(seed=0)
     count = env.action_space(env.agents[0]).n
     drawn = [{agent: random.randrange(count) for agent in env.agents} for _ in range(997)]
-    while True:
-        for actions in drawn:
-            env.step(actions)
-            if not env.agents:
-                env.reset()
-            yield
+    for actions in cycle(drawn):
+        env.step(actions)
+        if not env.agents:
+            env.reset()
+        yield
 
 
-def bare_turns(name):
+def bare_turns(name, _):
     env = pettingzoo.make("aec", name)
     while True:
         env.reset()
@@ -71,41 +72,50 @@ def bare_turns(name):
             yield
 
 
-def bare_gym(name):
+def bare_gym(name, lengths):
+    """Learners end episodes sooner than random play, and a reset costs more than a step."""
     env = gymnasium.make(name, disable_env_checker=True)
-    env.reset(seed=0)
-    drawn = [tuple(map(int, env.action_space.sample())) for _ in range(997)]
-    while True:
-        for actions in drawn:
-            if any(env.step(actions)[2:4]):
-                env.reset()
+    drawn = cycle([tuple(map(int, env.action_space.sample())) for _ in range(997)])
+    for length in cycle(lengths):
+        env.reset()
+        for actions in islice(drawn, length):
+            ended = env.step(actions)[2]
             yield
+            if ended:
+                break
+
+
+def bare_gym_to_the_end(name, _):
+    return bare_gym(name, [10**9])
 
 
 def rate(loop, seconds=3):
     next(loop)
     began, steps = time.perf_counter(), 0
     while time.perf_counter() < began + seconds:
-        steps += sum(1 for _ in zip(range(500), loop, strict=False))
+        steps += len(list(islice(loop, 500)))
     return steps / (time.perf_counter() - began)
 
 
 def speed():
     cases = [
-        ("openspiel:markov_soccer", qlearner, 1_500_000, 2),
-        ("openspiel:tic_tac_toe", qlearner, 1_500_000, 2),
-        ("openspiel:leduc_poker", qlearner, 1_500_000, 2),
-        ("pettingzoo:classic/rps-v2", bare_parallel, 400_000, 2),
-        ("pettingzoo:classic/tictactoe-v3", bare_turns, 400_000, 2),
-        (f"gymnasium:{FORAGING}", bare_gym, 200_000, 2),
+        ("openspiel:markov_soccer", 1_500_000, [qlearner]),
+        ("openspiel:tic_tac_toe", 1_500_000, [qlearner]),
+        ("openspiel:leduc_poker", 1_500_000, [qlearner]),
+        ("pettingzoo:classic/rps-v2", 400_000, [bare_parallel]),
+        ("pettingzoo:classic/tictactoe-v3", 600_000, [bare_turns]),
+        (f"gymnasium:{FORAGING}", 400_000, [bare_gym, bare_gym_to_the_end]),
     ]
-    for task, peer, steps, seats in cases:
-        pairs = [
-            (rate(peer(task.partition(":")[2])), ours(task, steps, seats)) for _ in range(REPEATS)
-        ]
-        theirs, mine = map(statistics.median, zip(*pairs, strict=True))
-        print(f"{task:<50}{mine:9,.0f}/s  {mine / theirs:5.2f}x {peer.__name__} ({theirs:,.0f}/s)")
-    one, two = (ours("openspiel:markov_soccer", 1_500_000, workers=k) for k in (1, 2))
+    for task, steps, peers in cases:
+        runs = []
+        for _ in range(REPEATS):
+            mine, lengths = ours(task, steps)
+            runs.append([mine, *(rate(peer(task.partition(":")[2], lengths)) for peer in peers)])
+        mine, *theirs = map(statistics.median, zip(*runs, strict=True))
+        print(f"{task}: {mine:,.0f} steps/s", flush=True)
+        for peer, other in zip(peers, theirs, strict=True):
+            print(f"  {mine / other:5.2f}x {peer.__name__} ({other:,.0f})")
+    one, two = (ours("openspiel:markov_soccer", 1_500_000, workers=k)[0] for k in (1, 2))
     print(f"Two workers on markov_soccer: {two / one:.2f}x one")
 
 

@@ -19,7 +19,8 @@ from scripts import Diary, Duel, Scripted
 
 from instep import InstepError
 from instep.adapters import environments
-from instep.engine.states import Numbering, frozen
+from instep.engine.sight import Sight
+from instep.engine.states import frozen
 
 FORAGING = "gymnasium:lbforaging:Foraging-5x5-2p-1f-coop-v3"
 END = {"terminated": True}
@@ -270,7 +271,7 @@ OBSERVATIONS = st.recursive(
 
 @given(st.lists(OBSERVATIONS, max_size=30))
 def test_observations_share_a_state_only_if_their_values_are_equal(observations):
-    states = Numbering()
+    states = Sight(None)
     numbered = [(states.number(each), frozen(each)) for each in observations * 2]
     assert all((m == n) == (a == b) for m, a in numbered for n, b in numbered)
 

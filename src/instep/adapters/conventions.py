@@ -2,7 +2,7 @@
 
 import math
 import reprlib
-from collections.abc import Mapping
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ RESET = "observations", "infos"
 STEP = "observations", "rewards", "terminated", "truncated", "infos"
 
 
-def listed_actions(space: Any, owner: object) -> list[Any]:
+def listed_actions(space: Any, owner: object) -> Sequence[Any]:
     """Return every action of a Gymnasium space, in the order in which instep numbers them."""
     from gymnasium import spaces
 
@@ -41,22 +41,22 @@ def listed_actions(space: Any, owner: object) -> list[Any]:
             )
     if (count := math.prod(sizes := counts.ravel().tolist())) > MAX_ACTIONS:
         raise InstepError(f"{owner} has {count:,} actions, and can have {MAX_ACTIONS:,}.")
+    if not counts.ndim:
+        return list(range(int(first), int(first) + count))
     actions = [first + np.reshape(index, counts.shape) for index in np.ndindex(*sizes)]
-    return [action.astype(space.dtype) if counts.ndim else int(action) for action in actions]
+    return _Copies(action.astype(space.dtype) for action in actions)
 
 
-def own(action: Any) -> Any:
+class _Copies(list[Any]):
     """An environment may write over an array that it is given."""
-    return (
-        action if type(action) is int else np.copy(action) if hasattr(action, "shape") else action
-    )
+
+    def __getitem__(self, index: Any) -> Any:
+        return super().__getitem__(index).copy()
 
 
 def mask_in(holder: Any) -> Any:
     """Return the action mask in an observation or an info, or None."""
-    return (
-        holder.get("action_mask") if type(holder) is dict or isinstance(holder, Mapping) else None
-    )
+    return holder.get("action_mask") if isinstance(holder, dict) else None
 
 
 def status(terminated: Any, truncated: Any) -> int:

@@ -1,6 +1,7 @@
 """Gymnasium's environments. A tuple of action spaces has a seat for each, and any other has one."""
 
 from collections.abc import Sequence
+from operator import getitem
 from typing import Any
 
 import numpy as np
@@ -37,20 +38,22 @@ class Gym(Game):
                 f"the environment has {len(self.actions)} action spaces in a tuple, one for each "
                 "seat. Return a tuple of as many observations."
             )
-        self._statuses = [MOVES] * len(self.actions)
+        self._statuses, self._some_ended = [MOVES] * len(self.actions), False
         return [0] * len(self.actions), self._statuses
 
     def step(self, actions: Sequence[int]) -> News:
-        moves = zip(self._choices, actions, self._statuses, strict=True)
-        chosen = [usual.own(all_[k if status == MOVES else 0]) for all_, k, status in moves]
-        returned = self._env.step(chosen[0] if self._alone else tuple(chosen))
+        if self._some_ended:  # they must still be given an action
+            actions = [k * (now == MOVES) for k, now in zip(actions, self._statuses, strict=True)]
+        chosen = tuple(map(getitem, self._choices, actions))
+        returned = self._env.step(chosen[0] if self._alone else chosen)
         self._seen, rewards, terminated, truncated, self._info = usual.unpacked(
             returned, usual.STEP
         )
-        if terminated is not False or truncated is not False:
+        if self._some_ended or terminated is not False or truncated is not False:
             now = map(usual.status, self._each(terminated), self._each(truncated))
             pairs = zip(now, self._statuses, strict=True)
             self._statuses = [new if old == MOVES else WAITS for new, old in pairs]
+            self._some_ended = any(status != MOVES for status in self._statuses)
         return self._each(rewards), self._statuses
 
     def _each(self, value: Any) -> Any:
@@ -63,9 +66,9 @@ class Gym(Game):
 
     def observe(self, seat: int) -> tuple[Any, Any]:
         observation = self._seen if self._alone else self._seen[seat]
-        if (mask := usual.mask_in(observation)) is None and self._info:
-            mask = usual.mask_in(self._info)
-            mask = mask if mask is None or self._alone else mask[seat]
+        mask = usual.mask_in(observation)
+        if mask is None and self._info and (mask := usual.mask_in(self._info)) is not None:
+            return observation, mask if self._alone else mask[seat]
         return observation, mask
 
     def close(self) -> None:

@@ -1,6 +1,7 @@
 """PettingZoo's environments: Parallel, and turn-based (AEC)."""
 
 from collections.abc import Sequence
+from itertools import repeat
 from typing import Any
 
 from instep.adapters import conventions as usual
@@ -50,16 +51,21 @@ class Parallel(_Zoo):
     def reset(self, seed: int | None) -> News:
         self._seen, self._infos = usual.unpacked(self._env.reset(seed=seed), usual.RESET)
         self._moving: list[tuple[Any, int]] = []
+        self._present: list[Any] | None = None
+        self._steady: list[int] = []  # the statuses for as long as no agent comes or goes
         return self._news({}, {}, {})
 
     def step(self, actions: Sequence[int]) -> News:
-        own, choices = usual.own, self._choices
-        chosen = {agent: own(choices[seat][actions[seat]]) for agent, seat in self._moving}
+        choices = self._choices
+        chosen = {agent: choices[seat][actions[seat]] for agent, seat in self._moving}
         self._seen, *news, self._infos = usual.unpacked(self._env.step(chosen), usual.STEP)
         return self._news(*news)
 
     def _news(self, rewards: Any, terminated: Any, truncated: Any) -> News:
-        statuses, present, moving = [WAITS] * len(self._agents), self._env.agents, []
+        present = self._env.agents
+        if present == self._present and not (any(terminated.values()) or any(truncated.values())):
+            return list(map(rewards.get, self._agents, repeat(0))), self._steady
+        statuses, moving = [WAITS] * len(self._agents), []
         for agent, seat in self._moving:
             status = usual.status(terminated.get(agent), truncated.get(agent))
             statuses[seat] = TERMINATED if status == MOVES else status  # unless it is still present
@@ -67,7 +73,8 @@ class Parallel(_Zoo):
             if not (terminated.get(agent) or truncated.get(agent)):
                 statuses[seat := self._seat(agent)] = MOVES
                 moving.append((agent, seat))
-        self._moving = moving
+        self._moving, self._present = moving, [agent for agent, _ in moving] or None
+        self._steady = [MOVES if status == MOVES else WAITS for status in statuses]
         return [rewards.get(a, 0) for a in self._agents], statuses if moving else _over(statuses)
 
     def observe(self, seat: int) -> tuple[Any, Any]:
@@ -90,7 +97,7 @@ class TurnBased(_Zoo):
         return self._news()
 
     def step(self, actions: Sequence[int]) -> News:
-        self._env.step(usual.own(self._choices[self._mover][actions[self._mover]]))
+        self._env.step(self._choices[self._mover][actions[self._mover]])
         return self._news()
 
     def _news(self) -> News:

@@ -81,8 +81,8 @@ class Host(Batch):
     def _run(self, ticks: int) -> None:
         stage, visits, stages, alarm = self._stage, self._visits, self._current.stages, self._alarm
         alarmed, deadline = alarm.data, perf_counter() + _SECONDS_AT_ONCE
-        run = self._run_viewed if self._viewers and not stage else loop.run
-        for _ in range(ticks):
+        run = self._run_viewed if self._viewers and not stage else loop.undispatched(stages, alarm)
+        for tick in range(ticks):
             if stage:
                 stage.play()
             try:
@@ -95,7 +95,7 @@ class Host(Batch):
                 self._lane.require_sound()
             for visit in visits:
                 visit.attend()
-            if alarmed[0] or perf_counter() > deadline:
+            if alarmed[0] or (tick % 8 == 0 and perf_counter() > deadline):
                 return
 
     def _run_viewed(self, stages: Any, alarm: Any, ticks: int) -> None:

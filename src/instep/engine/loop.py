@@ -12,6 +12,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba import typeof, types
 
 from instep.core.arrays import Array
 from instep.engine import log
@@ -64,6 +65,12 @@ def run(stages: Array, alarm: Array, ticks: int) -> None:
             run_stage(stages[k, 0], stages[k, 1], stages[k, 2], stages[k, 3])
         if alarm[0]:
             return
+
+
+def undispatched(stages: Array, alarm: Array) -> Kernel:
+    """Return `run` for arrays like these, without Numba's look at their types at every call."""
+    dispatcher: Any = run
+    return dispatcher.compile((typeof(stages), typeof(alarm), types.int64))  # type: ignore[no-any-return]
 
 
 @cache

@@ -2,7 +2,7 @@
 
 import hashlib
 import marshal
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from typing import Any
 
 from instep.core.errors import InstepError
@@ -17,26 +17,26 @@ class Sight:
 
     def __init__(self, state: Callable[[Any], Any] | None) -> None:
         self._state, self._states = state, Numbering()
-        self._looks = 0
-        self._large: bool | None = None
-        self._next_question = _SOON
+        self._by_bytes: dict[Hashable, int] = {}  # a short cut past taking arrays apart
+        self._looks, self._large, self._next_question = 0, False, _SOON
 
     def number(self, observation: Any) -> int:
         self._looks += 1
         if self._state:
             observation = self._state(observation)
-        if self._large is not False:
-            observation = self._shortened(observation)
-        number = self._states.number(observation)
+        key = as_bytes(observation)
+        if self._large:
+            observation = key = _digest(key)
+        try:
+            return self._by_bytes[key]
+        except KeyError:
+            pass
+        if not self._by_bytes and not self._large and len(marshal.dumps(key)) > _LARGE:
+            self._large, observation = True, (key := _digest(key))
+        self._by_bytes[key] = number = self._states.number(observation)
         if number == self._next_question:
             self._require_recurrence()
         return number
-
-    def _shortened(self, observation: Any) -> Any:
-        data = marshal.dumps(as_bytes(observation), 2)  # later versions depend on identity
-        if self._large is None:
-            self._large = len(data) > _LARGE
-        return hashlib.blake2b(data, digest_size=16).hexdigest() if self._large else observation
 
     def _require_recurrence(self) -> None:
         """Stop soon if the cause is plain to see, and otherwise only when there is no doubt."""
@@ -55,6 +55,11 @@ class Sight:
                 f"learns only from states that recur. {cause}. Give the agent a function that "
                 'keeps what matters and rounds it: { name = "…", state = "python:MODULE:NAME" }'
             )
+
+
+def _digest(key: Any) -> str:
+    data = marshal.dumps(key, 2)  # later versions depend on which parts are the same object
+    return hashlib.blake2b(data, digest_size=16).hexdigest()
 
 
 def _fractions(value: Any) -> Iterator[float]:

@@ -5,13 +5,15 @@ import math
 import reprlib
 from collections.abc import Hashable, Iterable, Mapping, Set
 from enum import Enum
+from operator import eq
 from typing import Any
 
 import numpy as np
 
 from instep.core.errors import InstepError
 
-_SIMPLE = frozenset({int, str, float, bool, bytes, type(None)})
+_NUMBERS = frozenset({int, float, bool})
+_SIMPLE = _NUMBERS | {str, bytes, type(None)}
 
 
 class Numbering:
@@ -19,20 +21,18 @@ class Numbering:
 
     def __init__(self, observations: Iterable[Any] = ()) -> None:
         self._numbers = {key: k for k, key in enumerate(map(frozen, observations))}
-        self._by_bytes: dict[Hashable, int] = {}  # a short cut past taking arrays apart
 
     def __len__(self) -> int:
         return len(self._numbers)
 
     def number(self, observation: Any) -> int:
         """Return the number of `observation`, giving it the next one if it is new."""
-        if type(observation) is str or type(observation) is int:
-            return self._numbers.setdefault(observation, len(self._numbers))
-        key = as_bytes(observation)
-        if (number := self._by_bytes.get(key)) is None:
-            number = self._numbers.setdefault(frozen(observation), len(self._numbers))
-            self._by_bytes[key] = number
-        return number
+        if type(observation) is not np.ndarray:
+            try:  # it may be frozen already
+                return self._numbers[observation]
+            except (KeyError, TypeError):
+                pass
+        return self._numbers.setdefault(frozen(observation), len(self._numbers))
 
     def peek(self, observation: Any) -> int:
         """Return the number that `observation` has or would get."""
@@ -45,6 +45,8 @@ class Numbering:
 def as_bytes(value: Any) -> Any:
     """Return, quickly, a key that no different value has. An equal value may have another."""
     kind = type(value)
+    if kind in _SIMPLE:
+        return value
     if kind is np.ndarray and (code := value.dtype.char) != "O":
         return ..., value.tobytes(), value.shape, code
     if kind is tuple or kind is list:
@@ -52,13 +54,15 @@ def as_bytes(value: Any) -> Any:
         return tuple(value if simple else map(as_bytes, value))
     if kind is dict:
         return ..., *value, *map(as_bytes, value.values()), ...
-    return value if kind in _SIMPLE else frozen(value)
+    return frozen(value)
 
 
 def frozen(value: Any) -> Hashable:
     """Return `value` as numbers and text in nested tuples, which JSON can hold."""
     if hasattr(value, "tolist"):
         value = value.tolist()
+    if type(value) is list and _NUMBERS.issuperset(map(type, value)) and all(map(eq, value, value)):
+        return tuple(value)  # the usual case, in a tenth of the time; only NaN is unequal to itself
     if isinstance(value, Enum):
         return frozen(value.value)
     if value is None or isinstance(value, int | str):
