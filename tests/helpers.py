@@ -30,7 +30,7 @@ def start(description, team="pair", trial=0, starts=None):
     planned = plan(description)
     return Lane(
         planned.setups[team],
-        Lockstep(planned.setups.values()).space,
+        Lockstep(planned.setups.values()).space(planned.setups[team]),
         trial,
         starts,
         claim=lambda _: None,
@@ -56,7 +56,7 @@ def hosted(description, team="pair", trial=0):
     """Play a trial with Python code in it here, and return its outcome with its players."""
     planned = plan(description)
     setup = replace(planned.setups[team], followed=True)
-    playing = host.play(Lockstep(planned.setups.values()).space, setup, trial, None)
+    playing = host.play(Lockstep(planned.setups.values()).space(setup), setup, trial, None)
     try:
         while True:
             next(playing)

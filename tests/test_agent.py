@@ -115,7 +115,11 @@ def test_its_table_grows():
 
 @pytest.mark.parametrize(
     ("name", "keys"),
-    [("random", {}), *product([*LEVELS, "iql"], [{}, {"beta": 2}])],
+    [
+        *product([*LEVELS, "iql", "jal", "wolf_phc", "bayes", "random"], [{}]),
+        ("level3", {"beta": 2}),
+        ("hysteretic", {"epsilon": {"start": 1, "end": 0, "steps": 400}}),
+    ],
 )
 def test_saved_or_copied_it_goes_on_as_if_it_had_never_stopped(name, keys):
     agent = Agent(name, actions=3, seed=3, **keys)

@@ -80,8 +80,23 @@ def test_auto_by_hand():
     for action, reward in [(0, -7), (1, -3), (2, -5)] * 2:
         agent.act(0, legal=[action])
         agent.learn(0, reward, 0, terminated=True)
-    weights = np.exp(-((np.log(7) / 2) ** 2) * np.array([1, 0, 0.5]))  # its seventh choice
+    weights = np.exp(-(0.8 * np.log(7) + 0.006) * np.array([1, 0, 0.5]))  # its seventh choice
     assert agent.explain(0).policy == pytest.approx(weights / weights.sum(), rel=1e-5)
+
+
+def test_under_auto_a_rare_action_is_learned_about_faster():
+    agent = Agent("iql", actions=20, seed=0)
+    action = agent.act(0)  # with the chance 1/20, a quarter of 0.2
+    agent.learn(0, 1, 0, terminated=True)
+    assert agent.explain(0).q[action] == pytest.approx(4 * 0.1)
+
+
+@pytest.mark.parametrize("name", LEARNERS)
+@pytest.mark.parametrize("bonus", [-100, 100])
+def test_a_constant_added_to_every_reward_does_not_fix_the_first_choice(name, bonus):
+    task = {"name": "matrix", "payoffs": np.diag([1, 1, 1]) + bonus}
+    results = run({"trials": 20, "episodes": 5000, "task": task, "teams": {"a": [name] * 2}})
+    assert results.summary()["final_reward"][0] - bonus > 0.9  # a third at random
 
 
 def test_iql_by_hand():

@@ -116,7 +116,7 @@ def test_12_sums_a_levels_values_over_legal_actions(eq):
 )
 def test_3_6_and_9_bootstrap_from_their_own_level(name, parameters, future):
     rho = {} if name == "level0" else {"rho": 0.5}
-    agent = Agent(name, actions=2, alpha=0.5, gamma=0.5, initial_q=0, **rho, **parameters)
+    agent = Agent(name, actions=2, alpha=0.5, gamma=0.5, initial_q=0, beta=10, **rho, **parameters)
     agent.act("end", legal=[0])
     agent.learn(None, 8, 0, terminated=True)  # Q(end, 0, 0) = 4, and each P(end) = (0.75, 0.25)
     agent.act("start", legal=[1])
@@ -127,7 +127,9 @@ def test_3_6_and_9_bootstrap_from_their_own_level(name, parameters, future):
 def test_the_two_readings_of_9_differ_once_a_row_has_two_values():
     learned = {}
     for reading in "bounded", "printed":
-        agent = Agent("level2", actions=2, alpha=1, gamma=1, rho=1, initial_q=0, reading=reading)
+        agent = Agent(
+            "level2", actions=2, alpha=1, gamma=1, rho=1, initial_q=0, beta=10, reading=reading
+        )
         for partner in 0, 1:  # Q(end, 0) = (4, 4), P_s = (0, 1) and P_o = (1, 0)
             agent.act("end", legal=[0])
             agent.learn(None, 4, partner, terminated=True)
@@ -138,7 +140,7 @@ def test_the_two_readings_of_9_differ_once_a_row_has_two_values():
 
 
 def test_level_3_switches_by_its_product_sums():
-    agent = Agent("level3", actions=2, alpha=1, rho=0.5, initial_q=0)
+    agent = Agent("level3", actions=2, alpha=1, rho=0.5, initial_q=0, beta=10)
     assert agent.explain("s").level == 0
     for partner, reward in (0, 8), (1, 4):
         agent.act("s", legal=[0])

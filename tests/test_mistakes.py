@@ -45,7 +45,7 @@ def starting(**parents):
         (experiment(teams={"a": PAIR, "seed": 3}), "teams.seed: this key belongs at the top"),
         (experiment(teams={"lr0": {"1": PAIR}}), "a name with a dot in it needs quotes"),
         (team("level1", "framer"), "'framer' does not fit here. Choose from: level0, level1"),
-        (experiment(changes=[{"episode": 3, "seats": {"0": "level0"}}]), "cannot be replaced"),
+        (experiment(changes=[{"episode": 3, "seats": {"2": "level0"}}]), "the seats are 0 to 1"),
         (experiment({"size": 2}), "task.size: should be greater than or equal to 3"),
         (experiment({"size": 10**6}), "task.size: should be less than or equal to 500"),
         (experiment({"prey": [[0, 0], [5, 1]]}), "prey has [5, 1], which is off a grid of size 5"),

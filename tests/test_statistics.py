@@ -13,7 +13,7 @@ from instep.experiments import statistics
 from instep.experiments.analysis import Analysis
 from instep.experiments.plan import plan
 from instep.experiments.rows import STOP
-from instep.experiments.store import Run
+from instep.experiments.store import Reel, Run
 
 PAIRS = st.lists(st.tuples(st.integers(0, 9), st.integers(0, 9)), min_size=1, max_size=30)
 
@@ -83,7 +83,7 @@ def analysed(teams, changes=()):
         teams={team: ["level0"] * 2 for team in teams},
     )
     frame = pl.LazyFrame(rows, schema, orient="row")
-    return Analysis(Run(plan(described).manifest, frame, {}))
+    return Analysis(Run(plan(described).manifest, frame, dict.fromkeys(teams, Reel())))
 
 
 def test_the_summary_by_hand():

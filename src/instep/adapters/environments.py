@@ -11,10 +11,11 @@ from typing import Any, NamedTuple
 
 from instep.adapters import gymnasium, openspiel, pettingzoo
 from instep.core.errors import InstepError, suggest
+from instep.core.shipping import reseeded
 from instep.core.usercode import named_options
 from instep.engine.games import Game
 
-Maker = Callable[[dict[str, Any]], Game]
+Maker = Callable[[dict[str, Any], int], Game]  # takes the options and a seed
 
 
 class Library(NamedTuple):
@@ -48,7 +49,7 @@ def named(name: str) -> tuple[Maker, dict[str, str]]:
         if not find_spec(package):
             raise InstepError(f"{package} is not installed. Install it: pip install {package}")
         versions |= _version_of(package)
-    return partial(_made, partial(library.make, rest.strip())), versions
+    return _maker(partial(library.make, rest.strip())), versions
 
 
 def _version_of(package: str) -> dict[str, str]:
@@ -64,21 +65,28 @@ def given(source: Any) -> Maker:
         return partial(_copied, source)
     if not callable(source):
         raise _unknown(source)
-    return partial(_called, source)
+    return _maker(source)
 
 
-def _copied(environment: Any, options: dict[str, Any]) -> Game:
+def _maker(make: Callable[..., Any]) -> Maker:
+    return partial(_made, make, gymnasium.own_registrations())
+
+
+def _copied(environment: Any, options: dict[str, Any], seed: int) -> Game:
     if options:
         raise InstepError("an environment that is already made takes no options. Remove them.")
-    return _made(partial(copy.deepcopy, environment), {})
+    return _adapted(reseeded(environment, seed))
 
 
-def _called(make: Callable[..., Any], options: dict[str, Any]) -> Game:
-    return _made(make, named_options(dict(inspect.signature(make).parameters), options))
+def _made(
+    make: Callable[..., Any], registrations: list[Any], options: dict[str, Any], seed: int
+) -> Game:
+    gymnasium.register(registrations)
+    options = named_options(inspect.signature(make).parameters, options)
+    return _adapted(make(**copy.deepcopy(options)))
 
 
-def _made(make: Callable[..., Any], options: dict[str, Any]) -> Game:
-    environment = make(**copy.deepcopy(options))
+def _adapted(environment: Any) -> Game:
     if not (adapter := _adapter(environment)):
         raise _unknown(environment)
     return adapter(environment)

@@ -1,5 +1,6 @@
 """Gymnasium's environments. A tuple of action spaces has a seat for each, and any other has one."""
 
+import sys
 from collections.abc import Sequence
 from operator import getitem
 from typing import Any
@@ -8,6 +9,7 @@ import numpy as np
 
 from instep.adapters import conventions as usual
 from instep.core.errors import InstepError
+from instep.core.usercode import is_library
 from instep.engine.games import MOVES, WAITS, Game, News
 
 
@@ -19,6 +21,26 @@ def make(name: str, /, **options: Any) -> Any:
     except gymnasium.error.Error as error:
         advice = " Name the package that has it, as in gymnasium:PACKAGE:ID." * (":" not in name)
         raise InstepError(f"{error}{advice}") from None
+
+
+def own_registrations() -> list[Any]:
+    """Return what the user's code has registered, of which a worker process would know nothing."""
+    registry = getattr(sys.modules.get("gymnasium"), "registry", {})
+    homes = {spec.id: _home(spec.entry_point) for spec in registry.values()}
+    own = {home for home in set(homes.values()) if not is_library(home.partition(".")[0])}
+    return [registry[name] for name, home in homes.items() if home in own]
+
+
+def _home(entry_point: Any) -> str:
+    named = isinstance(entry_point, str)
+    return str(entry_point.partition(":")[0] if named else getattr(entry_point, "__module__", ""))
+
+
+def register(specs: list[Any]) -> None:
+    if specs:
+        import gymnasium
+
+        gymnasium.registry.update({spec.id: spec for spec in specs})
 
 
 class Gym(Game):
@@ -58,6 +80,8 @@ class Gym(Game):
 
     def _each(self, value: Any) -> Any:
         """A single reward or flag holds for every seat."""
+        if isinstance(value, dict):
+            raise InstepError(f"`step` returned {value!r}. Give a list, in the order of the seats.")
         if type(value) is not list and not getattr(value, "ndim", isinstance(value, Sequence)):
             return [value] * len(self.actions)
         if len(value) != len(self.actions):
@@ -67,8 +91,10 @@ class Gym(Game):
     def observe(self, seat: int) -> tuple[Any, Any]:
         observation = self._seen if self._alone else self._seen[seat]
         mask = usual.mask_in(observation)
-        if mask is None and self._info and (mask := usual.mask_in(self._info)) is not None:
-            return observation, mask if self._alone else mask[seat]
+        if mask is None and self._info:  # one for each seat, or one with a mask for each
+            each = isinstance(self._info, list | tuple)
+            mask = usual.mask_in(self._info[seat] if each else self._info)
+            mask = mask if mask is None or each or self._alone else mask[seat]
         return observation, mask
 
     def close(self) -> None:

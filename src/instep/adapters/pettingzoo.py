@@ -1,6 +1,7 @@
 """PettingZoo's environments: Parallel, and turn-based (AEC)."""
 
-from collections.abc import Sequence
+import reprlib
+from collections.abc import Mapping, Sequence
 from itertools import repeat
 from typing import Any
 
@@ -48,8 +49,11 @@ class _Zoo(Game):
 
 
 class Parallel(_Zoo):
+    _unchecked = 1000  # steps whose form is still to be checked
+
     def reset(self, seed: int | None) -> News:
         self._seen, self._infos = usual.unpacked(self._env.reset(seed=seed), usual.RESET)
+        self._check(self._seen)
         self._moving: list[tuple[Any, int]] = []
         self._present: list[Any] | None = None
         self._steady: list[int] = []  # the statuses for as long as no agent comes or goes
@@ -59,7 +63,18 @@ class Parallel(_Zoo):
         choices = self._choices
         chosen = {agent: choices[seat][actions[seat]] for agent, seat in self._moving}
         self._seen, *news, self._infos = usual.unpacked(self._env.step(chosen), usual.STEP)
+        if self._unchecked:
+            self._unchecked -= 1
+            self._check(self._seen, *news)
         return self._news(*news)
+
+    def _check(self, *returned: Any) -> None:
+        for name, part in zip(usual.STEP, returned, strict=False):
+            if not isinstance(part, Mapping) or (part and self._seats.keys().isdisjoint(part)):
+                raise InstepError(
+                    f"the environment's {name} are {reprlib.repr(part)}. "
+                    f"Return a dict whose keys are agents, such as {self._agents[0]!r}."
+                )
 
     def _news(self, rewards: Any, terminated: Any, truncated: Any) -> News:
         present = self._env.agents

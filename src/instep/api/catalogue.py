@@ -41,7 +41,12 @@ def _describe(name: str, kind: type[Settings]) -> dict[str, Any]:
     }
 
 
-_TEMPLATES = {"experiment": "experiment.toml", "task": "my_task.py", "agent": "my_agent.py"}
+_TEMPLATES = {
+    "experiment": "experiment.toml",
+    "partners": "partners.toml",
+    "task": "my_task.py",
+    "agent": "my_agent.py",
+}
 
 
 def init(template: str = "experiment", out: str | PathLike[str] | None = None) -> Path:

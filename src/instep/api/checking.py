@@ -1,8 +1,6 @@
 """Trying a user's task or agent in this process, where a debugger can reach it."""
 
-import random
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -13,18 +11,18 @@ import numpy as np
 from instep.core import usercode
 from instep.core.errors import InstepError, located
 from instep.core.registry import AGENTS
+from instep.core.shipping import pickled
 from instep.core.trial import Outcome
 from instep.engine import host
 from instep.engine.guests import Guest
 from instep.engine.lane import CompiledSetup
 from instep.engine.lockstep import Lockstep
-from instep.engine.processes import pickled
 from instep.experiments.description import Named
 from instep.experiments.loading import Loader
 from instep.experiments.plan import plan
 from instep.kernel.contract import Task
 from instep.learners.independent import Independent
-from instep.learners.random import Random
+from instep.learners.scripts import Random
 from instep.report.tables import number
 from instep.report.text import Table
 
@@ -42,7 +40,7 @@ def check(target: Any, task: Any = None) -> Table:
         setups = plan(target).setups
         rows = _check_task(next(iter(setups.values())))
         for name, setup in setups.items():
-            if any(isinstance(agent, Guest) or agent.state for agent in setup.agents):
+            if any(isinstance(agent, Guest) or agent.state for agent in setup.everyone):
                 with located(f"team {name!r}"):
                     rows += _check_team(setup, f"Team {name}")
     elif task is not None or _is_agent(target):
@@ -76,13 +74,13 @@ def _check_task(setup: CompiledSetup) -> list[list[str]]:
         raise InstepError("this task's agents talk, and it has no code of yours to check.")
     space = task.space()
     # Its agents play at random too, and they count the states.
-    looks = [agent.observes and not isinstance(agent, Guest) for agent in setup.agents]
+    views = {k: a.state for k, a in setup.sitters if a.observes and not isinstance(a, Guest)}
     agents = [
-        Independent(beta=0, state=agent.state) if look or not any(looks) else Random()
-        for agent, look in zip(setup.agents, looks, strict=True)
+        Independent(beta=0, state=views.get(seat)) if seat in views or not views else Random()
+        for seat in range(space.seats)
     ]
     columns = _repeated(
-        replace(setup, agents=agents),
+        replace(setup, agents=agents, pool=()),
         "Draw all chance from the seed that `reset` is given, and keep nothing between trials in "
         "global variables.",
     )
@@ -111,7 +109,7 @@ def _check_team(setup: CompiledSetup, subject: str) -> list[list[str]]:
         "what it learns in `self`, not in its class or module.",
     )
     rows = [[subject, _earnings(columns, len(setup.agents))]]
-    for seat, agent in enumerate(setup.agents):
+    for seat, agent in setup.sitters:
         if (
             isinstance(agent, Guest)
             and hasattr(agent.maker, "act")
@@ -130,13 +128,14 @@ def _earnings(columns: dict[str, Any], seats: int) -> str:
 
 def _repeated(setup: CompiledSetup, advice: str) -> dict[str, Any]:
     """Play one short trial twice, and require the same episodes."""
-    setup = replace(setup, tasks={0: setup.tasks[0]}, episodes=None, steps=_STEPS, followed=False)
+    setup = replace(setup, tasks={0: setup.tasks[0]}, episodes=None, steps=_STEPS, evaluation=None)
+    setup = replace(setup, followed=False, filmed=True)
     engine = Lockstep([setup])
-    engine.compile(lambda _: None)
+    engine.compile()
     if host.needs_host(setup):
         pickled(setup)
     first, second = (_play(engine, setup).columns for _ in range(2))
-    if not all(np.array_equal(first[name], second[name]) for name in first):
+    if not all(np.array_equal(first[name], second[name], equal_nan=True) for name in first):
         raise InstepError(f"two trials with the same seed went differently. {advice}")
     return first
 
@@ -144,22 +143,11 @@ def _repeated(setup: CompiledSetup, advice: str) -> dict[str, Any]:
 def _play(engine: Lockstep, setup: CompiledSetup) -> Outcome:
     playing: Iterator[float]
     if host.needs_host(setup):
-        playing = host.play(engine.space, setup, 0, None)
+        playing = host.play(engine.space(setup), setup, 0, None)
     else:
         playing = engine.play(setup, range(1), None, lambda _: None)
     try:
-        with _global_random_kept():
-            while True:
-                next(playing)
+        while True:
+            next(playing)
     except StopIteration as finished:
         return finished.value if host.needs_host(setup) else finished.value[0]  # type: ignore[no-any-return]
-
-
-@contextmanager
-def _global_random_kept() -> Iterator[None]:
-    python, numpy = random.getstate(), np.random.get_state()
-    try:
-        yield
-    finally:
-        random.setstate(python)
-        np.random.set_state(numpy)

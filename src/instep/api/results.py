@@ -14,8 +14,8 @@ from instep.core.errors import InstepError, suggest
 from instep.core.files import require_empty, write_text
 from instep.core.registry import STUDIES
 from instep.experiments.analysis import Analysis
-from instep.experiments.store import Run, RunFolder
-from instep.report import exhibits, tables
+from instep.experiments.store import TUNING, Run, RunFolder
+from instep.report import exhibits, exports, tables
 from instep.report.page import Block, Player, document, file_name, fragment, is_ours
 from instep.report.text import Table
 from instep.studies.study import Study, study_in
@@ -47,10 +47,15 @@ class Replay:
 
 
 class Results:
-    """A run. `folder` is where it is stored, if it is, and `missing` its unfinished trials."""
+    """A run. `folder` is where it is stored, if it is, and `missing` its unfinished trials.
 
-    def __init__(self, run: Run, folder: Path | None = None) -> None:
-        self.folder, self.missing = folder, run.missing
+    Under `[tune]`, `tuning` is the run that picked its settings.
+    """
+
+    def __init__(
+        self, run: Run, folder: Path | None = None, tuning: "Results | None" = None
+    ) -> None:
+        self.folder, self.missing, self.tuning = folder, run.missing, tuning
         self._run, self._analysis = run, Analysis(run)
 
     @property
@@ -69,11 +74,32 @@ class Results:
 
     def trials(self) -> pl.DataFrame:
         """Return one row for each team and trial."""
-        return self._analysis.trials
+        return self._analysis.with_settings(self._analysis.trials)
 
     def summary(self) -> pl.DataFrame:
         """Return one row for each team: interquartile means over trials, with 95% intervals."""
-        return self._analysis.summary
+        return tables.records(self._analysis)
+
+    @property
+    def best(self) -> list[str]:
+        """The name of each team's best variant, in each setting of the task."""
+        return self._analysis.best
+
+    def pairs(self) -> pl.DataFrame:
+        """Return one row for each team and each test partner or other team that it met."""
+        analysis = self._analysis
+        if not (phases := [phase for phase in ("test", "crossplay") if phase in analysis.phases]):
+            raise InstepError("no team met anyone. Add `test` to [partners], or [crossplay].")
+        each = (analysis.pairs(phase).with_columns(phase=pl.lit(phase)) for phase in phases)
+        return analysis.with_settings(pl.concat(each))
+
+    def to_csv(self) -> str:
+        """Return `summary()` as the text of a CSV file."""
+        return exports.as_csv(self.summary())
+
+    def to_latex(self) -> str:
+        """Return `table()` as a LaTeX tabular."""
+        return exports.as_latex(self.table())
 
     def comparisons(self) -> pl.DataFrame:
         """Return, for each ordered pair of teams, the probability that one beats the other."""
@@ -84,10 +110,10 @@ class Results:
         return tables.summary(self._analysis)
 
     def plot(self, teams: Sequence[str] | None = None) -> "Figure":
-        """Return the learning curves of `teams`, or of all, as a Matplotlib figure."""
+        """Return the learning curves of `teams`, or of the `best`, as a Matplotlib figure."""
         from instep.report.run_page import curves
 
-        chosen = self._run.teams if teams is None else [teams] if isinstance(teams, str) else teams
+        chosen = self.best if teams is None else [teams] if isinstance(teams, str) else teams
         if not len(chosen):
             raise InstepError("name at least one team to plot.")
         return curves(self._analysis, list(map(self._team, chosen)))
@@ -96,13 +122,13 @@ class Results:
         """Return a figure of the levels that the team's level-3 agents used."""
         from instep.report.figures import level_use
 
-        if self._team(team) not in self._analysis.level_use:
+        if (team := self._team(team)) not in self._analysis.level_use:
             raise InstepError(f"no level-3 agent of the team {team!r} finished an episode.")
         return level_use(self._analysis, team)
 
     def replay(self, team: str) -> Replay:
         """Return the recorded episodes of the team's trial 0, or an explained conversation."""
-        reel = self._run.reels[self._team(team)]
+        reel = self._run.reels[team := self._team(team)]
         blocks: list[Block] = [Player({team: reel.films})] if reel.films else []
         blocks += exhibits.conversation(reel.exhibit) if reel.exhibit else []
         if not blocks:
@@ -119,9 +145,16 @@ class Results:
             raise InstepError("this run has no folder. Name one for the report.")
         if target != self.folder and not is_ours(target / "report.html"):
             require_empty(target)
-        return write_report(self._analysis, target)
+        return write_report(self._analysis, target, self.tuning._analysis if self.tuning else None)
 
     def _team(self, team: str) -> str:
+        """Under a sweep, a team's own name stands for its best variant."""
+        variants = self._run.manifest.variants
+        if (
+            len(picks := [name for name in variants and self.best if variants[name].team == team])
+            == 1
+        ):
+            return picks[0]
         if team not in self._run.teams:
             raise InstepError(f"no team is called {team!r}. {suggest(team, self._run.teams)}")
         return team
@@ -175,4 +208,6 @@ def load(folder: str | PathLike[str]) -> Results | StudyResults:
     if name := study_in(path):
         return StudyResults(name, path)
     stored = RunFolder.open(path)
-    return Results(stored.so_far() or stored.read(), path)
+    tuned = (path / TUNING / "episodes.parquet").exists()
+    tuning = Results(RunFolder.open(path / TUNING).read(), path / TUNING) if tuned else None
+    return Results(stored.so_far() or stored.read(), path, tuning)

@@ -18,7 +18,7 @@ from instep.core.settings import Settings
 from instep.experiments.memory import Budget, available
 from instep.experiments.plan import Plan, plan
 from instep.experiments.runner import BATCH, Runner, cores
-from instep.experiments.store import MemoryStore, Run, RunFolder, Store
+from instep.experiments.store import TUNING, MemoryStore, Run, RunFolder, Store
 from instep.studies.study import check_folder, mark_folder
 
 _log = logging.getLogger("instep")
@@ -58,17 +58,36 @@ def run(
     """
     machine = _Machine.parse({"workers": workers, "batch": batch, "memory": memory})
     planned, budget = plan(experiment), machine.budget()
-    with progress_bar(planned.trials, progress) as show:
-        if out is None:
-            with _salvaging(store := MemoryStore(planned.manifest, budget), None):
-                return Results(machine.run(planned, store, budget, show))
-        folder = RunFolder(Path(out).expanduser(), planned.manifest)
-        with folder.writing():
-            with _salvaging(folder, folder.path):
-                results = Results(machine.run(planned, folder, budget, show), folder.path)
-            if report:
-                results.report()
+    if out is None:
+        return _in_memory(planned, machine, budget, progress)
+    with (folder := RunFolder(Path(out).expanduser(), planned.manifest)).writing():
+        results = _in_folder(planned, folder, machine, budget, progress)
+        if report:
+            results.report()
     return results
+
+
+def _in_memory(planned: Plan, machine: _Machine, budget: Budget, progress: bool) -> Results:
+    tuning = None
+    if planned.tuning and planned.narrowed:
+        tuning = _in_memory(planned.tuning, machine, budget, progress)
+        planned = planned.narrowed(tuning.best)
+    store = MemoryStore(planned.manifest, budget)
+    with progress_bar(planned.trials, progress) as show, _salvaging(store, None):
+        return Results(machine.run(planned, store, budget, show), tuning=tuning)
+
+
+def _in_folder(
+    planned: Plan, folder: RunFolder, machine: _Machine, budget: Budget, progress: bool
+) -> Results:
+    tuning = None
+    if planned.tuning and planned.narrowed:
+        with (inner := RunFolder(folder.path / TUNING, planned.tuning.manifest)).writing():
+            tuning = _in_folder(planned.tuning, inner, machine, budget, progress)
+        planned = planned.narrowed(tuning.best)
+        folder.narrow(planned.manifest)
+    with progress_bar(planned.trials, progress) as show, _salvaging(folder, folder.path):
+        return Results(machine.run(planned, folder, budget, show), folder.path, tuning)
 
 
 @contextmanager

@@ -98,7 +98,7 @@ def run(
 
 @app.command()
 def report(folder: Folder, as_json: Json = False) -> None:
-    """Print a run's summary, and write its report.html and figures again."""
+    """Print a run's summary, and write its report.html, figures and tables again."""
     results = instep.load(folder)
     results.report()
     _show(results, as_json)
@@ -122,17 +122,17 @@ def replay(
 
 @app.command()
 def init(
-    template: Annotated[str, Argument(help="One of: experiment, task, agent.")] = "experiment",
+    template: Annotated[
+        str, Argument(help="One of: experiment, partners, task, agent.")
+    ] = "experiment",
     out: Annotated[
         Path | None,
-        Option(
-            metavar="FILE", help="Where.", show_default="experiment.toml, my_task.py or my_agent.py"
-        ),
+        Option(metavar="FILE", help="Where.", show_default="named after it"),
     ] = None,
 ) -> None:
     """Write a commented experiment, task or agent to start from."""
     path = instep.init(template, out)
-    experiment = path.with_suffix(".toml") if template.lower() != "experiment" else path
+    experiment = path.with_suffix(".toml") if path.suffix == ".py" else path
     say(f"Wrote {path}. Edit it, and then: instep run {experiment}")
 
 

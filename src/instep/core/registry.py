@@ -32,7 +32,11 @@ class Registry:
 
 
 TASKS = Registry(
-    "task", pursuit="instep.tasks.pursuit.task:Pursuit", linkage="instep.tasks.linkage.task:Linkage"
+    "task",
+    pursuit="instep.tasks.pursuit.task:Pursuit",
+    foraging="instep.tasks.foraging.task:Foraging",
+    matrix="instep.tasks.matrix:Matrix",
+    linkage="instep.tasks.linkage.task:Linkage",
 )
 
 AGENTS = Registry(
@@ -42,7 +46,14 @@ AGENTS = Registry(
     level2="instep.learners.levels:Level2",
     level3="instep.learners.levels:Level3",
     iql="instep.learners.independent:Independent",
-    random="instep.learners.random:Random",
+    hysteretic="instep.learners.independent:Hysteretic",
+    jal="instep.learners.levels:JointAction",
+    wolf_phc="instep.learners.wolf:Wolf",
+    bayes="instep.learners.bayes:Bayes",
+    random="instep.learners.scripts:Random",
+    fixed="instep.learners.scripts:Fixed",
+    hunter="instep.tasks.pursuit.hunter:Hunter",
+    forager="instep.tasks.foraging.forager:Forager",
     framer="instep.tasks.linkage.framer:Framer",
     flat="instep.tasks.linkage.framer:Flat",
     requester="instep.tasks.linkage.scripted:Requester",

@@ -38,9 +38,10 @@ class Settings(BaseModel):
         if not isinstance(given, Mapping):
             return given
         table, fields = {}, cls.model_fields
+        spellings = {name.lower(): name for name in fields}
         for typed, (key, value) in zip(given, lower_keys(given).items(), strict=True):
-            if key in fields:
-                table[key] = _as_meant(key, value, fields[key].annotation)
+            if name := spellings.get(key):
+                table[name] = _as_meant(key, value, fields[name].annotation)
             elif cls.model_config.get("extra") == "allow":
                 table[str(typed)] = value
             else:
@@ -69,15 +70,22 @@ def lower_keys(given: Mapping[Any, Any]) -> dict[str, Any]:
     return table
 
 
-def or_word(word: str) -> WrapValidator:
-    """Validate a number or one word, and blame a mistake on the key, not on one of the two."""
+def either(word: str = "") -> WrapValidator:
+    """Validate a union of a number, a list or a table, and perhaps a word.
+
+    A mistake is blamed on the member that the user seems to have meant.
+    """
 
     def validate(given: Any, as_declared: Callable[[Any], Any]) -> Any:
         try:
             return as_declared(given.lower() if isinstance(given, str) else given)
         except ValidationError as error:
-            problem = _describe(error.errors()[0] | {"loc": ()}, "")
-            raise ValueError(problem.replace(", but", f' or "{word}", but')) from None
+            simple = not isinstance(given, list | Mapping)
+            meant = error.errors()[0 if simple else min(1, error.error_count() - 1)]
+            problem = _describe(meant | {"loc": meant["loc"][1:]}, "")
+            raise ValueError(
+                problem.replace(", but", f' or "{word}", but') if word and simple else problem
+            ) from None
 
     return WrapValidator(validate)
 

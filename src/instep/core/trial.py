@@ -16,6 +16,9 @@ Measure = Literal["steps", "reward"]
 # Why a trial ended before its last episode: its steps ran out, or its values were not finite.
 Stop = Literal["budget", "diverged"]
 
+# What an agent gets from the one before it: its Q-values, all of it, or all of it to use unchanged.
+Takeover = Literal["values", "whole", "frozen"]
+
 
 class AgentSettings(Settings):
     """An agent's parameters."""
@@ -60,18 +63,42 @@ TaskT = TypeVar("TaskT", bound=TaskSettings)
 AgentT = TypeVar("AgentT", bound=AgentSettings)
 
 
+class Evaluation(NamedTuple):
+    every: int  # steps of training under a budget of steps, and otherwise episodes
+    episodes: int
+    discount: float | None
+
+
 @dataclass(frozen=True)
 class Setup(Generic[TaskT, AgentT]):
     """What the trials of one team share. With a number and starting agents, it fixes a trial."""
 
     tasks: dict[int, TaskT]  # by the episode from which each holds, in order, starting at 0
-    agents: Sequence[AgentT]
+    agents: Sequence[AgentT | None]  # None where the pool has the seat
     episodes: int | None
     steps: int | None
     seed: int
-    generation: int = 0  # the length of the chain of trials that this one takes over from
+    generation: int = 0  # sets its luck apart from that of the trials it takes over from
     newcomers: Mapping[int, Mapping[int, AgentT]] = field(default_factory=dict)  # by episode, seat
+    pool: Sequence[AgentT] = ()  # one of these is drawn for each episode
+    names: Sequence[str] = ()  # of all partners, the pool first, if agents are told whom they face
+    identity: int = 0  # the place among those of the partner, when none is drawn
+    takeover: Takeover = "values"
     followed: bool = False  # other trials take over from these
+    evaluation: Evaluation | None = None
+    discount: float | None = None  # record the discounted return too
+    scored: bool = True  # record how well agents predict their partners
+    filmed: bool = True
+
+    @property
+    def sitters(self) -> list[tuple[int, AgentT]]:
+        """Each agent that has a seat to itself at some time, in order, with that seat."""
+        arrivals = [dict(enumerate(self.agents)), *map(self.newcomers.get, sorted(self.newcomers))]
+        return [(k, agent) for seats in arrivals if seats for k, agent in seats.items() if agent]
+
+    @property
+    def everyone(self) -> list[AgentT]:
+        return [*(agent for _, agent in self.sitters), *self.pool]
 
     @property
     def least_bytes(self) -> int:
@@ -87,6 +114,7 @@ class Outcome(NamedTuple):
     films: list[Film]
     players: list[Any]  # its agents, if other trials are to start from them
     exhibit: Exhibit | None = None
+    evaluations: Mapping[int, dict[str, Array]] = {}  # their columns, by the training before them
 
 
 class Engine(Protocol):
@@ -97,8 +125,6 @@ class Engine(Protocol):
 
     largest_batch: int
 
-    def open(self, workers: int, claim: Callable[[int], None]) -> None: ...
-
     def play(
         self,
         setup: Any,
@@ -107,5 +133,3 @@ class Engine(Protocol):
         claim: Callable[[int], None],
     ) -> Generator[float, None, list[Outcome]]:
         """Yield the number of trials done, after each bounded piece of work."""
-
-    def close(self) -> None: ...

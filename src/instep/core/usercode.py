@@ -4,16 +4,19 @@ import hashlib
 import importlib
 import re
 import sys
+import sysconfig
 from collections.abc import Mapping
 from functools import reduce
 from importlib.machinery import PathFinder
 from inspect import Parameter
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from instep.core.errors import InstepError, blamed, suggest
 from instep.core.fingerprint import is_standard
 
+_PYTHON = sysconfig.get_path("stdlib")
 _imported: dict[str, tuple[Path, str | None]] = {}  # what we imported: its folder, and its digest
 
 
@@ -68,9 +71,23 @@ def sources(module: str) -> dict[str, str]:
     if (file := _own_file(module)) is None:
         return {}
     root = file.parents[module.count(".") + (file.name == "__init__.py")]
-    files = filter(None, map(_own_file, list(sys.modules)))
-    near = {f.relative_to(root).as_posix(): _digest(f) for f in files if f.is_relative_to(root)}
+    files = [f for f in map(_own_file, list(sys.modules)) if f and f.is_relative_to(root)]
+    for importer in files:  # some are imported only later, inside a function
+        files += {f for f in _imports(importer, root) if f not in files}
+    near = {file.relative_to(root).as_posix(): _digest(file) for file in files}
     return {name: digest for name, digest in sorted(near.items()) if digest}
+
+
+def _imports(file: Path, root: Path) -> list[Path]:
+    source = file.read_bytes() if file.suffix == ".py" and file.is_file() else b""
+    names = re.findall(rb"^[ \t]+(?:from|import) +([\w.]*\w)", source, re.MULTILINE)
+    paths = (root.joinpath(*name.decode().split(".")).with_suffix(".py") for name in names)
+    return [path for path in paths if path.is_file()]
+
+
+def own_modules() -> list[ModuleType]:
+    named = list(sys.modules.items())
+    return [m for name, m in named if _own_file(name) and getattr(m, "__name__", None) == name]
 
 
 def is_library(module: str) -> bool:
@@ -82,7 +99,8 @@ def _own_file(module: str) -> Path | None:
     file = getattr(sys.modules.get(module), "__dict__", {}).get("__file__")
     if not file or is_standard(module) or module in ("__main__", "__mp_main__"):
         return None
-    return None if re.search(r"[/\\](site|dist)-packages[/\\]", file) else Path(file).absolute()
+    installed = "site-packages" in file or "dist-packages" in file or file.startswith(_PYTHON)
+    return None if installed else Path(file).absolute()
 
 
 def _digest(file: Path | None) -> str | None:

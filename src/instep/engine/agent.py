@@ -66,6 +66,7 @@ class Agent:
         if self._learner.state:
             raise InstepError("state: in your own loop, call the function on each observation.")
         self._space = Space(self._seat.partners + 1, self._seat.actions, (MAX_RANGE,), masks=True)
+        self._learner.require(None)
         self._learner.check(self._space)
         self._states = Numbering()
         self._pending: int | None = None
@@ -166,7 +167,7 @@ class Agent:
     def _bind(self, memory: Any) -> None:
         """Take `memory`, with room for another state, and make the stages that work on it."""
         self._memory = self._learner.grown(memory) if self._learner.is_full(memory) else memory
-        act, learn, prepare = self._learner.kernels
+        act, learn, prepare, *_ = self._learner.kernels
         state = self._memory, self._step, np.uint64(0)
         acts, learns, *prepares = (loop.single(body, *state) for body in (act, learn, *prepare))
         alerts = loop.single(loop.alert, self._step, self._alarm)

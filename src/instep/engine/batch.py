@@ -32,12 +32,19 @@ class Batch:
         self._run(ticks or self._ticks_at_once)
 
         if changed := [lane for lane in running if lane.attend()]:
-            for lane in changed:
-                if lane.finished:
-                    del self._bound[lane]
-                else:
-                    self._bound[lane] = self._bind(lane)
-            self._schedule()
+            self.rebind(changed)
+
+    def rebind(self, lanes: Sequence[Lane]) -> None:
+        """Take up the arrays and the players that these lanes have now."""
+        for lane in lanes:
+            if lane.finished:
+                self._bound.pop(lane, None)
+            else:
+                self._bound[lane] = self._bind(lane)
+        self._schedule()
+
+    def close(self) -> None:
+        pass
 
     def _run(self, ticks: int) -> None:
         loop.run(self._current.stages, self._alarm, ticks)
@@ -55,7 +62,8 @@ class Batch:
                 groups[rank, code].append(words)
         stages = [(code, np.array(groups[rank, code], np.int64)) for rank, code in sorted(groups)]
         self._current = loop.schedule(stages)
-        space, agents = self.lanes[0].space, self.lanes[0].setup.agents
+        self._ranks = [rank for rank, _ in sorted(groups)]
+        space, agents = self.lanes[0].space, self.lanes[0].setup.everyone
         values = sum(space.actions * (space.joint_actions if a.joint else 1) for a in agents)
         work = max(1, values // 50)  # a step of the paper's task costs 1
         self._ticks_at_once = max(1, _STEPS_AT_ONCE // (work * max(1, len(self._bound))))

@@ -3,6 +3,7 @@
 import linecache
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NoReturn
 
 import numpy as np
@@ -28,7 +29,13 @@ def explain_exception(fresh: Callable[[], Lane]) -> None:
 
     Compiled code keeps none. So the trial is played once to find the tick, and again up to there.
     """
-    batch = Batch([lane := fresh()])
+
+    def unevaluated() -> Lane:
+        lane = fresh()
+        lane.setup = replace(lane.setup, evaluation=None)
+        return lane
+
+    batch = Batch([lane := unevaluated()])
     try:
         while not batch.finished:
             batch.advance()
@@ -36,7 +43,7 @@ def explain_exception(fresh: Callable[[], Lane]) -> None:
         raise
     except Exception as error:
         failing = lane.ticks
-        batch = Batch([lane := fresh()])
+        batch = Batch([lane := unevaluated()])
         while lane.ticks < failing:
             batch.advance(min(failing - lane.ticks, 100_000))
         play_uncompiled(lane)

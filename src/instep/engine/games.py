@@ -60,14 +60,14 @@ class Environment(Task):
     kernels = TaskKernels(_copy_news, _copy_news)
 
     options: dict[str, Any] = Field({}, description="Passed to its constructor")
-    maker: Any = Field(None, exclude=True)  # takes the options, and returns a `Game`
+    maker: Any = Field(None, exclude=True)  # takes the options and a seed, and returns a `Game`
 
-    def game(self) -> Game:
-        return self.maker(self.options)  # type: ignore[no-any-return]
+    def game(self, seed: int) -> Game:
+        return self.maker(self.options, seed)  # type: ignore[no-any-return]
 
     @cached_property
     def _outline(self) -> tuple[list[int], Space]:
-        game = self.game()
+        game = self.game(0)
         game.close()
         if not game.actions:
             raise InstepError("the environment has no agents.")

@@ -1,22 +1,25 @@
 """One trial in progress: its arrays, and all that Python does for it between compiled steps."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple, TypeAlias
+from functools import partial
+from typing import TypeAlias
 
 import numpy as np
 
 from instep.core.arrays import Array
+from instep.core.errors import blamed
+from instep.core.scene import Scene
 from instep.core.seeds import streams
 from instep.core.trial import Outcome, Setup, Stop
 from instep.engine import log, loop, watch
 from instep.engine.camera import Camera
-from instep.engine.guests import Guest
+from instep.engine.measures import Measures
 from instep.engine.player import Player
-from instep.kernel.compile import Kernel
+from instep.engine.roster import Roster
 from instep.kernel.contract import Learner, Task
 from instep.kernel.handles import size
-from instep.kernel.step import NEW_STATES, TURNS, Space, new_step
+from instep.kernel.step import Space, new_step
 
 CompiledSetup: TypeAlias = Setup[Task, Learner]
 
@@ -24,19 +27,12 @@ _NEVER = 2**62
 _FIRST_EPISODES = 2**16  # room in the log, when a budget of steps leaves their number open
 
 
-class Call(NamedTuple):
-    """One kernel to run on one state at every tick. Calls of a lower rank go first."""
-
-    rank: tuple[int, ...]
-    body: Kernel
-    state: tuple[Any, ...]
-
-
-def common_space(tasks: Iterable[Task]) -> Space:
-    """Return the space that holds every one of `tasks`, which may differ in their ranges."""
-    spaces = [task.space() for task in tasks]
+def common_space(setups: Sequence[CompiledSetup]) -> Space:
+    """Return the space that holds all the tasks of `setups`, which may differ in their ranges."""
+    spaces = [task.space() for setup in setups for task in setup.tasks.values()]
     ranges = zip(*(space.observation for space in spaces), strict=True)
-    return replace(spaces[0], observation=tuple(map(max, ranges)))
+    identities = len(setups[0].names) + 1  # the last is that of the team's own partner
+    return replace(spaces[0], observation=tuple(map(max, ranges)), identities=identities)
 
 
 class Lane:
@@ -50,27 +46,34 @@ class Lane:
         starts: Sequence[Player] | None,
         claim: Callable[[int], None],
     ) -> None:
-        self.setup, self.space, self._claim = setup, space, claim
-        task_stream, *seat_streams = streams(1 + space.seats, setup.seed, number, setup.generation)
-        self.step = new_step(space, task_stream)
+        self.setup, self.space, self.number, self._claim = setup, space, number, claim
+        count = 2 + space.seats * (1 + len(setup.pool) + len(setup.newcomers))
+        luck = iter(streams(count, setup.seed, number, setup.generation))
+        self.step = new_step(space, next(luck))
         self.clock = loop.new_clock(space.seats)
         self.clock.steps_left = setup.steps or _NEVER
-
-        self.players = [
-            Player(agent, seat, space, stream, starts[seat] if starts else None, claim)
-            for seat, (agent, stream) in enumerate(zip(setup.agents, seat_streams, strict=True))
-        ]
         self._watch = None if setup.tasks[0].trusted else watch.new_watch(space)
+        self._measures = measures = Measures(setup, space)
+        self._roster = Roster(setup, space, luck, starts or (), claim)
+        self._roster.open(self.step, self.clock, measures.partner)
 
         room = setup.episodes or _NEVER
         if setup.steps:
             room = min(room, setup.steps, _FIRST_EPISODES)
-        places = np.array(list(self._tallies().values()), np.uint32).reshape(-1, 2)
-        claim(room * (size(log.new_log(1, space.seats, places)) - size(places)))
-        self.log = log.new_log(room, space.seats, places)
+        sized = partial(
+            log.new_log, seats=space.seats, places=measures.places, sheet=measures.sheet
+        )
+        claim(room * (size(sized(1)) - size(sized(0))))
+        self.log = sized(room)
 
-        self._camera = None if number else Camera(list(setup.tasks), setup.episodes, setup.steps)
+        self.evaluations: dict[int, dict[str, Array]] = {}  # by the training before each
+        filmed = setup.filmed and number == 0
+        self._camera = Camera(list(setup.tasks), setup.episodes, setup.steps) if filmed else None
         self._begin_episode()
+
+    @property
+    def players(self) -> list[Player]:
+        return self._roster.players
 
     @property
     def finished(self) -> bool:
@@ -96,34 +99,61 @@ class Lane:
     def filming(self) -> bool:
         return self._camera is not None and self._camera.rolling
 
-    def calls(self, alarm: Array) -> list[Call]:
+    def calls(self, alarm: Array) -> list[loop.Call]:
         step, clock = self.step, self.clock
         play = loop.task_stage(self.task.kernels, self.space.turns)
-        calls = [Call((0,), play, (self.world, step, clock))]
+        calls = [
+            loop.Call((loop.PLAY, 0), play, (self.world, step, clock)),
+            loop.Call((loop.CLOSE, 0), loop.close, (step, clock, self.log, alarm)),
+            *self._roster.calls(step, clock, self._measures.partner),
+            *self._measures.calls(step, clock, self.players),
+        ]
         if self._watch is not None:
-            calls.append(Call((0, 1), watch.watch, (self._watch, step, clock)))
-        for player in self.players:
-            *prepare, turn = loop.seat_stages(player.agent.kernels)
-            state = player.memory, step, clock, np.uint64(player.seat)
-            calls += [Call((1, k), body, state) for k, body in enumerate(prepare)]
-            calls.append(Call((2,), turn, state))
-        return [*calls, Call((3,), loop.close, (step, clock, self.log, alarm))]
+            calls.append(loop.Call((loop.PLAY, 1), watch.watch, (self._watch, step, clock)))
+        return calls
 
     def attend(self) -> bool:
         """Do what the last tick left to Python. Return whether `calls` may have changed."""
         if self._camera and self._camera.rolling:
-            self._camera.shoot(self.task.scene(self.world))
+            self._camera.shoot(self._scene())
         if not self.step.pause:
             return False
         self.step.pause = False
         self.require_sound()
-        if not self.clock.playing:
-            self._end_episode()
-            if not self.finished:
-                self._begin_episode()
         for player in self.players:
             player.make_room(self._claim)
+        if not self.clock.playing:
+            self._end_episode()
+            if not self.finished and self.evaluation_due() is None:
+                self._begin_episode()
         return True
+
+    def _scene(self) -> Scene | None:
+        try:
+            return self.task.scene(self.world)
+        except Exception:
+            with blamed("your task's `scene`"):
+                raise
+
+    def evaluation_due(self) -> int | None:
+        """Return the length of training whose evaluation must come before the next episode."""
+        mark = self._next_mark()
+        if self.clock.playing or self.step.diverged or mark is None:
+            return None
+        steps = self.setup.steps
+        trained = steps - self.clock.steps_left if steps else self.clock.episode
+        return mark if trained >= mark or self.finished else None
+
+    def _next_mark(self) -> int | None:
+        length, plan = self.setup.steps or self.setup.episodes or 0, self.setup.evaluation
+        if not plan or length in self.evaluations:
+            return None
+        return min(length, plan.every * (1 + len(self.evaluations)))
+
+    def resume(self) -> None:
+        """Go on after an evaluation."""
+        if not self.finished:
+            self._begin_episode()
 
     def require_sound(self) -> None:
         """Raise an `InstepError` if the task has broken the contract."""
@@ -132,19 +162,12 @@ class Lane:
 
     def outcome(self) -> Outcome:
         self._claim(size(self.log) * int(self.clock.episode) // len(self.log.steps))  # for a frame
-        columns = log.columns(self.log, int(self.clock.episode), self._tallies())
+        episodes = int(self.clock.episode)
+        columns = log.columns(self.log, episodes)
+        columns |= self._measures.columns(self.log.tallies[:episodes], self.log.sums[:episodes])
         films = self._camera.films if self._camera else []
-        return Outcome(columns, self._stop(), films, self.players if self.setup.followed else [])
-
-    def _tallies(self) -> dict[str, tuple[int, int]]:
-        """Return the place in `step.tally` of each count that is logged, by its column."""
-        places: dict[str, tuple[int, int]] = {}
-        for seat, agent in enumerate(self.setup.agents):
-            counts = {name: k for k, name in enumerate(agent.tallies)}
-            if self._watch is not None and agent.observes and not isinstance(agent, Guest):
-                counts |= {"turns": TURNS, "new_states": NEW_STATES}
-            places |= {f"{name}_{seat}": (seat, k) for name, k in counts.items()}
-        return places
+        players = self.players if self.setup.followed else []
+        return Outcome(columns, self._stop(), films, players, evaluations=self.evaluations)
 
     def _stop(self) -> Stop | None:
         clock = self.clock
@@ -159,14 +182,20 @@ class Lane:
             self.task = self.setup.tasks[episode]
             self.world = self.task.world()
             clock.max_steps = self.task.max_steps
+            self._roster.begin(episode, self.task)
         if episode == len(self.log.steps):
             self._extend_log()
 
         pauses = [len(self.log.steps), self.setup.episodes, *self.setup.tasks]
+        clock.pause_steps = 0
         if self._camera:
             self._camera.begin(episode, clock.steps_left)
             pauses.append(self._camera.next_cut(episode))
             clock.pause_steps = self._camera.closing_steps
+        if (mark := self._next_mark()) and self.setup.steps:
+            clock.pause_steps = max(clock.pause_steps, self.setup.steps - mark)
+        else:
+            pauses.append(mark)
         clock.pause_episode = min(pause for pause in pauses if pause and pause > episode)
 
     def _extend_log(self) -> None:

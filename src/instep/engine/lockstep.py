@@ -1,31 +1,42 @@
 """The engine of compiled tasks."""
 
 from collections.abc import Callable, Generator, Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from instep.core.errors import InstepError, located
+from instep.core.errors import InstepError, blamed, located
 from instep.core.trial import Outcome
 from instep.engine import diagnosis
 from instep.engine.batch import Batch
+from instep.engine.evaluation import to_the_end
 from instep.engine.lane import CompiledSetup, Lane, common_space
+from instep.kernel.step import Space
 
 
 class Lockstep:
+    """Setups whose tasks have one shape share a space, so that agents can pass between them."""
+
     largest_batch = 1024
 
     def __init__(self, setups: Iterable[CompiledSetup]) -> None:
-        self._setups = list(setups)
-        self.space = common_space(task for setup in self._setups for task in setup.tasks.values())
+        self._alike: dict[Space, list[CompiledSetup]] = {}
+        for setup in setups:
+            self._alike.setdefault(setup.tasks[0].shape(), []).append(setup)
+        self._spaces = {shape: common_space(alike) for shape, alike in self._alike.items()}
 
-    def open(self, workers: int, claim: Callable[[int], None]) -> None:
-        self.compile(claim)
+    def space(self, setup: CompiledSetup) -> Space:
+        return self._spaces[setup.tasks[0].shape()]
 
-    def compile(self, claim: Callable[[int], None]) -> None:
+    def compile(self) -> None:
         """Compile here, where Ctrl-C can interrupt it, and not in a worker."""
-        kinds = {tuple(agent.kernels for agent in setup.agents): setup for setup in self._setups}
+        kinds = {
+            (shape, *(agent.kernels for agent in setup.everyone)): setup
+            for shape, alike in self._alike.items()
+            for setup in alike
+        }
         for setup in kinds.values():
-            lane = Lane(setup, self.space, 0, None, claim)
+            lane = Lane(replace(setup, episodes=1), self.space(setup), 0, None, lambda _: None)
             try:
                 Batch([lane])
                 continue
@@ -43,22 +54,18 @@ class Lockstep:
         claim: Callable[[int], None],
     ) -> Generator[float, None, list[Outcome]]:
         makers = [
-            partial(Lane, setup, self.space, trial, starts[k] if starts else None, claim)
+            partial(Lane, setup, self.space(setup), trial, starts[k] if starts else None, claim)
             for k, trial in enumerate(trials)
         ]
-        batch = Batch(lanes := [make() for make in makers])
-        while not batch.finished:
-            try:
-                batch.advance()
-            except (InstepError, MemoryError):
+        lanes = [make() for make in makers]
+        try:
+            yield from to_the_end(lanes, Batch)
+        except (InstepError, MemoryError):
+            raise
+        except Exception:
+            for trial, make in zip(trials, makers, strict=True):
+                with located(f"trial {trial}"):
+                    diagnosis.explain_exception(make)
+            with blamed("your task"):
                 raise
-            except Exception:
-                for trial, make in zip(trials, makers, strict=True):
-                    with located(f"trial {trial}"):
-                        diagnosis.explain_exception(make)
-                raise
-            yield sum(lane.progress for lane in lanes)
         return [lane.outcome() for lane in lanes]
-
-    def close(self) -> None:
-        pass

@@ -1,6 +1,5 @@
 """The record of a trial's episodes, kept by column so that a data frame can take it as it is."""
 
-from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -15,29 +14,33 @@ class Log(NamedTuple):
     truncated: Array
     returns: tuple[Array, ...]  # one column for each seat
     tallies: Array  # [episode, k]: the count at `places[k]` of `step.tally`
+    sums: Array  # [episode, k]: what `sheet[k]` had come to
     places: Array
+    sheet: Array
 
 
-def new_log(episodes: int, seats: int, places: Array) -> Log:
+def new_log(episodes: int, seats: int, places: Array, sheet: Array) -> Log:
     return Log(
         np.empty(episodes, np.uint32),
         np.empty(episodes, np.bool_),
         tuple(np.empty(episodes) for _ in range(seats)),
         np.empty((episodes, len(places)), np.uint32),
+        np.empty((episodes, len(sheet)), np.float32),
         places,
+        sheet,
     )
 
 
 def extended(log: Log, episodes: int) -> Log:
     """Return a copy of a full log, with room for `episodes`."""
-    longer = new_log(episodes, len(log.returns), log.places)
+    longer = new_log(episodes, len(log.returns), log.places, log.sheet)
     for old, new in zip(_arrays(log), _arrays(longer), strict=True):
         new[: len(old)] = old
     return longer
 
 
 def _arrays(log: Log) -> tuple[Array, ...]:
-    return log.steps, log.truncated, *log.returns, log.tallies
+    return log.steps, log.truncated, *log.returns, log.tallies, log.sums
 
 
 @kernel
@@ -49,16 +52,17 @@ def write(log: Log, step: Record, clock: Record) -> None:
         truncated |= step.truncated[seat] != 0 and not step.terminated[seat]
     for k in range(log.tallies.shape[1]):
         log.tallies[episode, k] = step.tally[log.places[k, 0], log.places[k, 1]]
+    for k in range(log.sums.shape[1]):
+        log.sums[episode, k], log.sheet[k] = log.sheet[k], 0
     log.steps[episode], log.truncated[episode] = clock.time, truncated
 
 
-def columns(log: Log, episodes: int, tallies: Iterable[str]) -> dict[str, Array]:
-    """Name the columns of the first `episodes`. `tallies` names the counts."""
+def columns(log: Log, episodes: int) -> dict[str, Array]:
+    """Name the columns of the first `episodes`."""
     returns = [column[:episodes] for column in log.returns]
     mean = returns[0].copy()
     for column in returns[1:]:
         mean += column
     mean /= len(returns)
     named = {"steps": log.steps[:episodes], "reward": mean, "truncated": log.truncated[:episodes]}
-    named |= {f"reward_{seat}": column for seat, column in enumerate(returns)}
-    return named | {name: log.tallies[:episodes, k] for k, name in enumerate(tallies)}
+    return named | {f"reward_{seat}": column for seat, column in enumerate(returns)}

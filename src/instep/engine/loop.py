@@ -22,6 +22,16 @@ from instep.kernel.handles import handle
 from instep.kernel.records import Flag, Record, fields, record
 from instep.kernel.step import TALLIES
 
+PLAY, PREPARE, TURN, CLOSE = range(4)
+
+
+class Call(NamedTuple):
+    """One kernel to run on one state at every tick. Calls of a lower rank go first."""
+
+    rank: tuple[int, ...]
+    body: Kernel
+    state: tuple[Any, ...]
+
 
 def new_clock(seats: int) -> Record:
     """Return the engine's own record of a trial."""
@@ -93,13 +103,14 @@ def task_stage(task: TaskKernels, turns: bool) -> Kernel:
 
 
 @cache
-def seat_stages(learner: SeatKernels) -> tuple[Kernel, ...]:
-    act, learn, prepare = learner
+def seat_stages(learner: SeatKernels, pooled: bool) -> tuple[Kernel, ...]:
+    """A `pooled` learner takes part only in the episodes for which it is drawn."""
+    act, learn, prepare, *_ = learner
 
     @kernel
-    def turn(memory: Any, step: Record, clock: Record, seat: int) -> None:
+    def turn(memory: Any, step: Record, clock: Record, seat: int, member: int) -> None:
         ended = step.terminated[seat] or step.truncated[seat]
-        if not (ended or step.moves[seat]):
+        if not (ended or step.moves[seat]) or (pooled and step.partner != member):
             return
         if clock.waiting[seat]:
             learn(memory, step, seat)
@@ -109,14 +120,14 @@ def seat_stages(learner: SeatKernels) -> tuple[Kernel, ...]:
         if not ended:
             act(memory, step, seat)
 
-    return *map(_when_due, prepare), turn
+    return *(_when_due(body, pooled) for body in prepare), turn
 
 
-def _when_due(body: SeatKernel) -> Kernel:
+def _when_due(body: SeatKernel, pooled: bool) -> Kernel:
     @kernel
-    def prepare(memory: Any, step: Record, clock: Record, seat: int) -> None:
+    def prepare(memory: Any, step: Record, clock: Record, seat: int, member: int) -> None:
         due = clock.waiting[seat] if step.truncated[seat] else step.moves[seat]
-        if due and not step.terminated[seat]:
+        if due and not step.terminated[seat] and not (pooled and step.partner != member):
             body(memory, step, seat)
 
     return prepare

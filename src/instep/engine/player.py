@@ -1,15 +1,23 @@
 """An agent in one trial."""
 
 import copy
+import pickle
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
+from instep.core.shipping import pickled
+from instep.core.trial import Takeover
 from instep.engine.guests import Guest
 from instep.engine.sight import Sight
 from instep.kernel.contract import Learner
-from instep.kernel.handles import size
+from instep.kernel.handles import copied, size
 from instep.kernel.step import MAX_RANGE, Space
+
+
+class Place(NamedTuple):
+    seat: int
+    member: int | None = None  # its number in the pool, if it shares the seat with others
 
 
 class Player:
@@ -18,30 +26,47 @@ class Player:
     def __init__(
         self,
         agent: Learner,
-        seat: int,
+        place: Place,
         space: Space,
         stream: int,
         earlier: "Player | None",
+        takeover: Takeover,
         claim: Callable[[int], None],
     ) -> None:
-        self.agent, self.seat, self.stream = agent, seat, stream
-        if earlier and not agent.can_follow(earlier.agent):
-            earlier = None
+        self.agent, self.place, self.stream = agent, place, stream
+        self.frozen = bool(earlier) and takeover == "frozen"
         if agent.state and not isinstance(agent, Guest):  # it sees the number of a state
             padding = (1,) * (len(space.observation) - 1)
             space = replace(space, observation=(MAX_RANGE, *padding))
 
-        start = earlier and earlier.memory
-        claim(size(start))
-        self.memory: Any = agent.memory(space, stream, start)
-        claim(size(self.memory) - size(start))
+        start: Any = earlier and earlier.memory
+        self.memory: Any
+        if self.frozen:
+            self.memory = agent.frozen(start, stream)
+        else:
+            claim(size(start))
+            whole = earlier and takeover == "whole"
+            self.memory = copied(start) if whole else agent.memory(space, stream, start)
+            claim(size(self.memory) - size(start))
 
         # What it keeps in Python: the numbers of its states, or the user's own agent.
-        self.sight: Sight = copy.deepcopy(earlier.sight) if earlier else Sight(agent.state)
-        self.guest: Any = earlier and copy.deepcopy(earlier.guest)
+        self.sight: Sight
+        self.guest: Any
+        self._sealed: bytes | None = None
+        self.sight, self.guest = earlier._bequest() if earlier else (Sight(agent.state), None)
+
+    def _bequest(self) -> Any:
+        if self._sealed:
+            return pickle.loads(self._sealed)
+        return self.sight.copy(), copy.deepcopy(self.guest)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The user's objects travel sealed, so that only a worker ever rebuilds them."""
+        sealed = self._sealed or pickled((self.sight, self.guest))
+        return {"place": self.place, "memory": self.memory, "_sealed": sealed}
 
     def make_room(self, claim: Callable[[int], None]) -> None:
-        if self.agent.is_full(self.memory):
+        if not self.frozen and self.agent.is_full(self.memory):
             held = size(self.memory)
             claim(2 * held)  # the old arrays and the new are alive together
             self.memory = self.agent.grown(self.memory)

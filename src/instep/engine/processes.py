@@ -1,24 +1,22 @@
 """The engine of trials with Python code in them. Each needs a process to have a core."""
 
-import io
 import os
 import pickle
 import signal
+import threading
 import time
 import traceback
 from collections.abc import Callable, Generator, Sequence
 from contextlib import suppress
-from operator import getitem
 from queue import SimpleQueue
 from typing import Any, TypeAlias
 
-import cloudpickle
 import psutil
 from loky.backend import get_context
 
-from instep.core.arrays import stands_alone
 from instep.core.errors import InstepError, UserCodeError, blamed, located
-from instep.core.trial import Outcome
+from instep.core.shipping import pickled
+from instep.core.trial import Engine, Outcome
 
 # Takes a setup, a trial's number and its starting agents, and yields the share that is done.
 Play: TypeAlias = Callable[[Any, int, Any], Generator[float, None, Outcome]]
@@ -27,21 +25,30 @@ _SECONDS_BETWEEN_REPORTS = 0.1
 
 
 class Processes:
-    """`prepare` runs here, while the workers start."""
+    """Worker processes, each lent to one trial at a time."""
 
-    largest_batch = 1
-
-    def __init__(self, play: Play, prepare: Callable[[Callable[[int], None]], None] | None = None):
-        self._play, self._prepare = play, prepare
+    def __init__(self) -> None:
         self._workers: list[_Worker] = []
 
-    def open(self, workers: int, claim: Callable[[int], None]) -> None:
-        self._idle: SimpleQueue[_Worker] = SimpleQueue()
+    def open(self, workers: int) -> None:
+        self.idle: SimpleQueue[_Worker] = SimpleQueue()
         for _ in range(workers):
             self._workers.append(_Worker())
-            self._idle.put(self._workers[-1])
-        if self._prepare:
-            self._prepare(claim)
+            self.idle.put(self._workers[-1])
+
+    def playing(self, play: Play) -> Engine:
+        return _Remote(self, play)
+
+    def close(self) -> None:
+        while self._workers:
+            self._workers.pop().kill()
+
+
+class _Remote:
+    largest_batch = 1
+
+    def __init__(self, processes: Processes, play: Play) -> None:
+        self._processes, self._play = processes, play
 
     def play(
         self,
@@ -51,17 +58,13 @@ class Processes:
         claim: Callable[[int], None],
     ) -> Generator[float, None, list[Outcome]]:
         claim(setup.least_bytes)
-        [trial], worker = trials, self._idle.get()
+        [trial], worker = trials, self._processes.idle.get()
         try:
             with located(f"trial {trial}"):
                 job = self._play, setup, trial, starts and starts[0]
                 return [(yield from worker.play(job, claim))]
         finally:
-            self._idle.put(worker)
-
-    def close(self) -> None:
-        while self._workers:
-            self._workers.pop().kill()
+            self._processes.idle.put(worker)
 
 
 class _Worker:
@@ -71,7 +74,7 @@ class _Worker:
         context = get_context("loky")
         self._pipe, theirs = context.Pipe()
         threads = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
-        self._process = context.Process(target=_serve, args=(theirs,), env=threads)
+        self._process = context.Process(target=_serve, args=(theirs, os.getpid()), env=threads)
         self._process.start()
         theirs.close()
 
@@ -100,12 +103,13 @@ class _Worker:
     def kill(self) -> None:
         with suppress(psutil.NoSuchProcess):
             if self._process.is_alive():
-                psutil.Process(self._process.pid).kill()
+                _end(psutil.Process(self._process.pid))
         self._process.join()
         self._pipe.close()
 
 
-def _serve(pipe: Any) -> None:
+def _serve(pipe: Any, parent: int) -> None:
+    threading.Thread(target=_end_when_orphaned, args=(parent,), daemon=True).start()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # on Ctrl-C, `close` ends it quietly
     os.dup2(2, 1)  # what native code prints is no result either
     with suppress(EOFError, ConnectionError):  # the run is gone
@@ -136,20 +140,15 @@ def _play(job: bytes, pipe: Any) -> Outcome:
         return finished.value  # type: ignore[no-any-return]
 
 
-class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
-    def reducer_override(self, value: Any) -> Any:
-        """A record travels with the array that it lies in, whose address a handle needs."""
-        if stands_alone(value):
-            return getitem, (value.base, 0)
-        return super().reducer_override(value)
+def _end(process: psutil.Process) -> None:
+    """End a worker, with whatever the user's code has started."""
+    with suppress(psutil.NoSuchProcess):
+        for each in *process.children(recursive=True), process:
+            with suppress(psutil.NoSuchProcess):
+                each.kill()
 
 
-def pickled(value: Any) -> bytes:
-    try:
-        _Pickler(buffer := io.BytesIO()).dump(value)
-    except (pickle.PicklingError, TypeError, ValueError, AttributeError) as error:
-        raise InstepError(
-            f"your task or agent cannot be copied to another process ({error}). Give a class or a "
-            "function that makes it, and open files and connections in there."
-        ) from None
-    return buffer.getvalue()
+def _end_when_orphaned(parent: int) -> None:
+    while psutil.Process().ppid() == parent:
+        time.sleep(0.5)
+    _end(psutil.Process())

@@ -19,13 +19,14 @@ def play(setup: SocialSetup, number: int, starts: None) -> Generator[float, None
     arrivals = {0: dict(enumerate(setup.agents)), **setup.newcomers}
     count = 1 + sum(map(len, arrivals.values()))
     stream = iter(streams(count, setup.seed, number))
-    community = task.community(next(stream), watched=number == 0)
+    community = task.community(next(stream), watched=setup.filmed and number == 0)
 
     columns: dict[str, Array] = {}
     for episode in range(episodes):
         if episode in setup.tasks:
             community = setup.tasks[episode].community(0, False, running=community)
         for seat, member in arrivals.get(episode, {}).items():
+            assert member
             community.seat(seat, member, next(stream))
         for name, value in _cells(community.round()):
             if name not in columns:

@@ -1,12 +1,13 @@
 """How a learner sees a Python observation: as the number of a state, which ought to recur."""
 
+import copy
 import hashlib
 import marshal
 from collections.abc import Callable, Hashable, Iterator
 from typing import Any
 
 from instep.core.errors import InstepError
-from instep.engine.states import Numbering, as_bytes
+from instep.engine.states import Numbering, as_bytes, own
 
 _LARGE = 4096  # bytes; a larger observation is kept as a digest
 _SOON, _LATER = 500, 20_000  # numbers of states at which it is asked whether they recur
@@ -20,10 +21,15 @@ class Sight:
         self._by_bytes: dict[Hashable, int] = {}  # a short cut past taking arrays apart
         self._looks, self._large, self._next_question = 0, False, _SOON
 
+    def copy(self) -> "Sight":
+        twin = copy.copy(self)
+        twin._states, twin._by_bytes = self._states.copy(), self._by_bytes.copy()
+        return twin
+
     def number(self, observation: Any) -> int:
         self._looks += 1
         if self._state:
-            observation = self._state(observation)
+            observation = self._state(own(observation))
         key = as_bytes(observation)
         if self._large:
             observation = key = _digest(key)

@@ -1,5 +1,6 @@
 """Numbers for a user's own observations."""
 
+import copy
 import dataclasses
 import math
 import reprlib
@@ -25,6 +26,11 @@ class Numbering:
     def __len__(self) -> int:
         return len(self._numbers)
 
+    def copy(self) -> "Numbering":
+        twin = Numbering()
+        twin._numbers = self._numbers.copy()
+        return twin
+
     def number(self, observation: Any) -> int:
         """Return the number of `observation`, giving it the next one if it is new."""
         if type(observation) is not np.ndarray:
@@ -40,6 +46,17 @@ class Numbering:
 
     def observations(self) -> list[Hashable]:
         return list(self._numbers)
+
+
+def own(observation: Any) -> Any:
+    """Return a copy for the user's code to keep or change. An environment may use its own again."""
+    if type(observation) is np.ndarray:
+        return observation.copy()
+    try:
+        hash(observation)
+    except TypeError:
+        return copy.deepcopy(observation)
+    return observation
 
 
 def as_bytes(value: Any) -> Any:

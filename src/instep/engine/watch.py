@@ -17,8 +17,9 @@ _ADVICE = (
     "has an illegal action. Set masks=True in `space`.",
     "sits out, or has ended before the others. End every seat, or set turns=True in `space`.",
     "moves together with another. Let one seat move, or leave out sequential=True.",
+    "has {value:.0f} in its action mask. Give a 0 or a 1 for each action, not a list of actions.",
 )
-_REWARD, _RANGE, _STUCK, _MASKED, _ABSENT, _TOGETHER = range(1, len(_ADVICE))
+_REWARD, _RANGE, _STUCK, _MASKED, _ABSENT, _TOGETHER, _LISTED = range(1, len(_ADVICE))
 
 
 def new_watch(space: Space) -> Record:
@@ -63,6 +64,8 @@ def _check_turn(report: Record, step: Record, clock: Record, seat: int) -> None:
             _note(report, step, clock, _RANGE, seat, k, float(np.int32(seen[k])))
     for action in range(step.legal.shape[1]):
         legal += step.legal[seat, action] != 0
+        if step.legal[seat, action] > 1:
+            _note(report, step, clock, _LISTED, seat, 0, float(step.legal[seat, action]))
     if legal < (1 if report.masks else step.legal.shape[1]):
         _note(report, step, clock, _STUCK if report.masks else _MASKED, seat, 0, 0.0)
 

@@ -117,6 +117,55 @@ class Warmup(Team):
     changes: list[Change] | None = None
 
 
+class Evaluate(Settings):
+    every: int | None = Field(None, ge=1)
+    episodes: int = Field(10, ge=1, le=10**6)
+    discount: float | None = Field(None, gt=0, le=1)
+
+
+class Meeting(Settings):
+    episodes: int = Field(100, ge=1, le=10**7)
+    frozen: bool = True
+
+
+class Partners(Meeting):
+    train: dict[str, Seated] = Field({}, max_length=MAX_TEAMS)
+    test: dict[str, Seated] = Field({}, max_length=MAX_TEAMS)
+    seats: list[int] | None = None
+    reveal: bool = False
+    frozen: bool = False
+
+    @field_validator("train", "test", mode="before")
+    @classmethod
+    def _name_them(cls, given: Any) -> Any:
+        """In a list, a partner is called by its name and what is set of it."""
+        if not isinstance(given, list):
+            return given
+        named = {_label(Seated.parse(agent)): agent for agent in given}
+        if len(named) < len(given):
+            raise ValueError("two partners are alike. Keep one, or name them in a table.")
+        return named
+
+    @model_validator(mode="after")
+    def _has_printable_names(self) -> Self:
+        for name in self.train | self.test:
+            if not (name.isprintable() and name.strip()):
+                raise ValueError(f"a partner's name must be printable, unlike {name[:70]!r}.")
+        return self
+
+
+def _label(agent: Seated) -> str:
+    name = getattr(agent.name, "__name__", type(agent.name).__name__)
+    name = agent.name.rpartition(":")[2] if isinstance(agent.name, str) else name
+    settings = (v if isinstance(v, str) else f"{k}={v!r}" for k, v in agent.parameters.items())
+    return " ".join([name, *" ".join(settings).split()])
+
+
+class Tune(Settings):
+    trials: int = Field(10, ge=1, le=10**6)
+    seed: int | None = Field(None, ge=0, lt=2**63)
+
+
 class Experiment(Settings):
     trials: int = Field(30, ge=1, le=10**6)
     episodes: Episodes | None = None
@@ -126,12 +175,18 @@ class Experiment(Settings):
     changes: list[Change] = Field([], max_length=1000)
     warmups: dict[Name, Warmup] = Field({}, max_length=MAX_TEAMS)
     teams: dict[Name, Team] = Field(max_length=MAX_TEAMS)
+    predictions: bool = True
+    evaluate: Evaluate | None = None
+    partners: Partners | None = None
+    crossplay: Meeting | None = None
+    sweep: dict[str, Any] = Field({}, max_length=100)
+    tune: Tune | None = None
 
     @model_validator(mode="before")
     @classmethod
     def _refuse_stray_keys(cls, given: Any) -> Any:
         """In TOML, a key belongs to the last table opened above it."""
-        for table in "task", "teams", "warmups":
+        for table in "task", "teams", "warmups", "sweep":
             entries = given.get(table) if isinstance(given, Mapping) else None
             for key, value in entries.items() if isinstance(entries, Mapping) else ():
                 if key in ("trials", "episodes", "steps", "seed") and isinstance(

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from inspect import signature
 from pathlib import Path
 from typing import Any
 
@@ -75,8 +76,31 @@ class Loader:
             with located(where):
                 agent = Guest.of(source, given.parameters, keys.get("state"))
         with located(where):
+            if keys.get("state") and not getattr(agent, "observes", True):
+                raise InstepError("this agent keeps no states. Remove `state`.")
             task.check(agent)
         return agent
+
+    def filled(self, given: Seated, agent: AgentSettings) -> Any:
+        """Return an agent as the user would write it, with every default."""
+        state = {} if given.state is None else {"state": given.state}
+        return self.described({"name": given.name, **agent.described(), **state})
+
+    def task_keys(self, given: Named) -> list[str]:
+        source = self._find(given.name, "task.name")
+        if isinstance(source, str) and ":" not in source:
+            return list(TASKS.load(source, "task.name").model_fields)
+        kind = source if isinstance(source, type) else type(source)
+        own = kind.model_fields if issubclass(kind, TaskSettings) else ["max_steps"]
+        return [*own, "options"]
+
+    def agent_keys(self, given: Seated) -> list[str]:
+        source = self._find(given.name, "teams")
+        if isinstance(source, str):
+            kind = AGENTS.load(source, "teams")
+            return [k for k in kind.model_fields if k != "state" or kind.observes]
+        made = hasattr(source, "act") and not isinstance(source, type)
+        return ["state", *(() if made or not callable(source) else signature(source).parameters)]
 
     def _function(self, given: Any) -> Any:
         function = self._resolve(given) if isinstance(given, str) else given

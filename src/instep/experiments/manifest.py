@@ -19,6 +19,14 @@ class Phase(Settings):
     fastest: float | None  # the least mean length of an episode, where it is known
 
 
+class Variant(Settings):
+    """A team at one point of a sweep."""
+
+    team: str
+    settings: dict[str, Any]  # by column
+    agents: list[dict[str, Any]]  # with every default filled in
+
+
 class Manifest(Settings):
     format: int = FORMAT
     instep_version: str = Field(default_factory=lambda: version("instep"))
@@ -30,14 +38,30 @@ class Manifest(Settings):
     sources: dict[str, str] = Field({})  # a digest or a version of each piece of outside code
     experiment: Experiment
     phases: list[Phase] = Field(min_length=1)
+    variants: dict[str, Variant] = Field({})
+    task_columns: list[str] = Field([])  # those of the sweep that vary the task
+    own_seat: int | None = None  # the learner's, where partners have the others
+
+    @property
+    def teams(self) -> list[str]:
+        """Under a sweep, each variant counts as a team."""
+        return list(self.variants or self.experiment.teams)
+
+    @property
+    def phased(self) -> bool:
+        """Whether there can be episodes other than those of training."""
+        experiment = self.experiment
+        return bool(experiment.evaluate or experiment.partners or experiment.crossplay)
 
     def difference(self, other: "Manifest") -> str | None:
         """Say how `other` differs in anything that bears on the results, if it does."""
+        both = [name for name in self.variants if name in other.variants]
         old, new = (
             manifest.experiment.model_dump()
             | {
                 "the task's version": manifest.task_version,
                 "the order of teams": list(manifest.experiment.teams),
+                "variants": {name: manifest.variants[name].agents for name in both},
             }
             for manifest in (self, other)
         )

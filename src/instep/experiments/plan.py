@@ -1,36 +1,54 @@
 """From an experiment's description to the trials to run. Every mistake is caught here."""
 
-from collections.abc import Mapping
+import zlib
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 from instep.core.errors import InstepError, located, suggest
 from instep.core.society import Society
-from instep.core.trial import AgentSettings, Setup, TaskSettings
-from instep.experiments.description import Change, Experiment, Seated, Team, Warmup, read
+from instep.core.trial import Evaluation, Setup
+from instep.experiments import strangers
+from instep.experiments.description import Experiment, Seated, Team, Warmup, read
+from instep.experiments.legs import AnySetup, Leg, inherited_seats
 from instep.experiments.loading import Loader
-from instep.experiments.manifest import Manifest, Phase
+from instep.experiments.manifest import Manifest, Phase, Variant
+from instep.experiments.sweep import Point, Sweep
+from instep.experiments.world import World
 
-AnySetup: TypeAlias = Setup[Any, Any]
-Newcomers: TypeAlias = Mapping[int, Mapping[int, AgentSettings]]
+_FILMED = 30  # variants; filming takes longer than a short trial
+_EVALUATIONS, _MOST_EVALUATIONS = 20, 10_000
 
 
 @dataclass(frozen=True)
 class Plan:
+    """Under a sweep, each variant of a team counts as a team."""
+
     manifest: Manifest
-    setups: dict[str, AnySetup]  # for each warm-up and team
-    parents: dict[str, str]  # whom a warm-up or team starts from
+    training: dict[str, Leg]  # for each warm-up and team
+    meetings: dict[str, list[Leg]]  # what a team does once it is trained
+    # Under `[tune]`: the plan that picks among the variants, and the way to one for its picks.
+    tuning: "Plan | None" = None
+    narrowed: "Callable[[Collection[str]], Plan] | None" = None
+
+    @property
+    def setups(self) -> dict[str, AnySetup]:
+        return {name: leg.setup for name, leg in self.training.items()}
 
     @property
     def trials(self) -> int:
         """The number of trials of all teams."""
-        return self.manifest.experiment.trials * len(self.manifest.experiment.teams)
+        return self.manifest.experiment.trials * len(self.manifest.teams)
 
-    def lineage(self, name: str) -> list[str]:
-        """Return `name` after all that it starts from, the earliest first."""
-        return _lineage(name, self.parents)
+    def needs(self, team: str) -> list[str]:
+        """Return all that must be trained for a team's trial, each after what it starts from."""
+        needed = [team, *(name for leg in self.meetings.get(team, ()) for name in leg.sources)]
+        return list(dict.fromkeys(each for name in needed for each in self._lineage(name)))
+
+    def _lineage(self, name: str) -> list[str]:
+        return [*(n for parent in self.training[name].sources for n in self._lineage(parent)), name]
 
 
 def plan(source: str | PathLike[str] | Mapping[str, Any]) -> Plan:
@@ -44,173 +62,189 @@ def plan(source: str | PathLike[str] | Mapping[str, Any]) -> Plan:
 class _Planner:
     def __init__(self, experiment: Experiment, folder: Path) -> None:
         self._experiment, self._load = experiment, Loader(folder)
-        self._task = self._load.task(experiment.task, "task")
+        self._parents = _parents(experiment)
+        self._sweep = Sweep(experiment, self._parents, self._load)
+        self._worlds: dict[tuple[int, ...], World] = {}
+        self._legs: dict[str, Leg] = {}
+        self._variants: dict[str, Variant] = {}
+        self._world_of: dict[str, World] = {}
+        for team in *experiment.warmups, *experiment.teams:
+            for point in self._sweep.points(team):
+                self._add(team, point)
 
     def plan(self) -> Plan:
-        experiment, task = self._experiment, self._task
-        tasks = self._phases(experiment.changes, experiment.episodes, "changes")
-        parents, newcomers = _parents(experiment), self._newcomers()
-        _check_kind(experiment, task)
-
-        setups: dict[str, AnySetup] = {}
-        filled: dict[str, Any] = dict(experiment) | {"warmups": {}, "teams": {}}
-        filled["task"] = self._load.described({"name": experiment.task.name, **task.model_dump()})
-        filled["changes"] = self._as_parsed(experiment.changes, tasks, newcomers)
-        for table, name, team in _entries(experiment):
-            where = f"{table}.{name}"
-            setup = Setup(
-                tasks,
-                agents := self._agents(team, where),
-                experiment.episodes,
-                experiment.steps,
-                experiment.seed,
-                generation=len(_lineage(name, parents)) - 1,
-                newcomers=newcomers,
-                followed=name in parents.values(),
+        experiment = self._experiment
+        teams = [name for name, v in self._variants.items() if v.team in experiment.teams]
+        if not (tune := experiment.tune):
+            return self._plan(teams)
+        if not self._sweep.axes:
+            raise InstepError("tune: there is nothing to choose among. Add a [sweep].")
+        if (seed := experiment.seed + 1 if tune.seed is None else tune.seed) == experiment.seed:
+            raise InstepError(
+                "tune.seed: it would report on the seeds that it tunes on. Change it."
             )
-            entry = dict(team) | {"agents": list(map(self._filled, team.agents, agents))}
-            if isinstance(team, Warmup):
-                setup = self._warmup(setup, team, where)
-                entry["changes"] = team.changes and self._as_parsed(team.changes, setup.tasks, {})
-            setups[name], filled[table][name] = setup, entry
-        for table, name, _ in _entries(experiment):
-            if name in parents:
-                _check_heirs(setups[name], setups[parents[name]], f"{table}.{name}")
+        whole = self._plan(teams, meetings=False)
+        picking: dict[str, Any] = {
+            "trials": tune.trials,
+            "seed": seed,
+            "tune": None,
+            "crossplay": None,
+        }
+        if partners := whole.manifest.experiment.partners:
+            picking["partners"] = partners.model_copy(update={"test": {}})
+        described = whole.manifest.experiment.model_copy(update=picking)
+        legs = {
+            name: leg._replace(setup=replace(leg.setup, seed=seed, filmed=False, scored=False))
+            for name, leg in whole.training.items()
+        }
+        tuning = Plan(whole.manifest.model_copy(update={"experiment": described}), legs, {})
+        each = {(self._variants[name].team, id(self._world_of[name])): name for name in teams}
+        self._plan(each.values())  # whichever are picked, they can meet their partners
+        return replace(whole, tuning=tuning, narrowed=self._plan)
 
-        manifest = Manifest(
-            experiment=Experiment.parse(filled),
-            task_version=task.version,
-            measure=task.measure,
-            social=isinstance(task, Society),
-            sources=self._load.sources,
-            phases=[Phase(episode=first, fastest=task.fastest()) for first, task in tasks.items()],
-        )
-        return Plan(manifest, setups, parents)
-
-    def _filled(self, given: Seated, agent: AgentSettings) -> Any:
-        state = {} if given.state is None else {"state": given.state}
-        return self._load.described({"name": given.name, **agent.described(), **state})
-
-    def _as_parsed(
-        self, changes: list[Change], tasks: Mapping[int, TaskSettings], newcomers: Newcomers
-    ) -> list[Any]:
-        """Return `changes` with each value as it has been read."""
-        return [
-            {
-                "episode": at,
-                "task": self._load.described(tasks[at].model_dump(include={*change.task})),
-                "seats": {k: self._filled(v, newcomers[at][k]) for k, v in change.seats.items()},
-            }
-            for change in changes
-            for at in [change.episode]
+    def _plan(self, teams: Collection[str], meetings: bool = True) -> Plan:
+        met = strangers.meetings(teams, self._legs, self._world_of) if meetings else {}
+        everything = Plan(manifest := self._manifest(teams), self._legs, met)
+        needed = dict.fromkeys(name for team in teams for name in everything.needs(team))
+        later = [
+            *map(self._legs.__getitem__, needed),
+            *(leg for each in met.values() for leg in each),
         ]
-
-    def _phases(
-        self, changes: list[Change], episodes: int | None, where: str
-    ) -> dict[int, TaskSettings]:
-        """Return the task by the episode from which it holds. Each change adds to the last."""
-        phases = {0: (task := self._task)}
-        for index, change in sorted(enumerate(changes), key=lambda pair: pair[1].episode):
-            here = f"{where}[{index}]"
-            if change.episode in phases:
-                raise InstepError(
-                    f"{here}: two changes are at episode {change.episode}. Merge them."
+        followed, filmed = {name for leg in later for name in leg.sources}, len(teams) <= _FILMED
+        legs = {
+            name: self._legs[name]._replace(
+                setup=replace(
+                    self._legs[name].setup,
+                    followed=name in followed,
+                    filmed=filmed or not self._sweep.axes,
                 )
-            if episodes is not None and change.episode >= episodes:
-                raise InstepError(
-                    f"{here}.episode: {change.episode} never comes, as the last episode is "
-                    f"{episodes - 1}. Lower it, or raise `episodes`."
-                )
-            task = self._load.inspected(task.changed(change.task, f"{here}.task"), f"{here}.task")
-            if task.shape() != self._task.shape():
-                raise InstepError(
-                    f"{here}.task: a change cannot alter the number of seats, of actions, or of "
-                    "things observed. Keep those as they are in [task]."
-                )
-            phases[change.episode] = task
-        return phases
-
-    def _agents(self, team: Team, where: str) -> list[AgentSettings]:
-        if len(team.agents) != (seats := self._task.seat_count):
-            raise InstepError(
-                f"{where}: the task has {seats} seat{'s' * (seats > 1)}, and this lists "
-                f"{len(team.agents)}. Give one agent for each seat."
             )
-        return [self._load.agent(a, self._task, f"{where}[{k}]") for k, a in enumerate(team.agents)]
+            for name in needed
+        }
+        return Plan(manifest, legs, met)
 
-    def _newcomers(self) -> Newcomers:
-        newcomers: dict[int, dict[int, AgentSettings]] = {}
-        for index, change in enumerate(self._experiment.changes):
-            for seat, given in sorted(change.seats.items()):
-                where = f"changes[{index}].seats.{seat}"
-                if not 0 <= seat < self._task.seat_count:
-                    raise InstepError(f"{where}: the seats are 0 to {self._task.seat_count - 1}.")
-                agent = self._load.agent(given, self._task, where)
-                newcomers.setdefault(change.episode, {})[seat] = agent
-        return newcomers
+    def _add(self, team: str, point: Point) -> str:
+        """Plan a variant, after the one that it starts from, and return its name."""
+        experiment, name = self._experiment, self._sweep.name(team, point)
+        if name in self._legs:
+            return name
+        entry = experiment.warmups.get(team) or experiment.teams[team]
+        where = f"{'warmups' if isinstance(entry, Warmup) else 'teams'}.{name}"
+        world, given = self._world(point), self._sweep.agents(team, point)
+        agents = world.seat(given, where)
+        parent = self._add(self._parents[team], point) if team in self._parents else None
+        setup = Setup(
+            world.tasks,
+            agents,
+            experiment.episodes,
+            experiment.steps,
+            experiment.seed,
+            generation=self._generation(team, parent),
+            newcomers=world.newcomers,
+            pool=list(world.train.values()) if None in agents else (),
+            names=world.names,
+            identity=len(world.names),
+            evaluation=self._evaluation(),
+            scored=experiment.predictions,
+        )
+        if isinstance(entry, Warmup):
+            setup = world.for_warmup(setup, entry, where)
+        world.check_swaps(setup, where)
+        sources = (
+            {parent: inherited_seats(setup, self._legs[parent].setup, where)} if parent else {}
+        )
+        self._legs[name], self._world_of[name] = Leg(setup, sources), world
+        filled = list(map(self._load.filled, given, filter(None, agents)))
+        settings = self._sweep.settings(team, point)
+        self._variants[name] = Variant(team=team, settings=settings, agents=filled)
+        return name
 
-    def _warmup(self, setup: AnySetup, warmup: Warmup, where: str) -> AnySetup:
-        """Give a warm-up its own length and changes, where it has them."""
-        if (episodes := warmup.episodes) is not None:
-            tasks = {first: task for first, task in setup.tasks.items() if first < episodes}
-            setup = replace(setup, tasks=tasks, episodes=episodes, steps=None)
-        if warmup.changes is not None:
-            tasks = self._phases(warmup.changes, setup.episodes, f"{where}.changes")
-            setup = replace(setup, tasks=tasks)
-        return setup
+    def _world(self, point: Point) -> World:
+        if (key := self._sweep.task_key(point)) not in self._worlds:
+            self._worlds[key] = World(self._experiment, self._sweep.task(point), self._load)
+        return self._worlds[key]
 
+    def _generation(self, team: str, parent: str | None) -> int:
+        """Teams share their luck, unless they are to meet: it would lead them to one convention."""
+        depth = self._legs[parent].setup.generation % 2**16 + 1 if parent else 0
+        return depth + (zlib.crc32(team.encode()) << 16) * bool(self._experiment.crossplay)
 
-def _entries(experiment: Experiment) -> list[tuple[str, str, Team]]:
-    warmups = [("warmups", name, warmup) for name, warmup in experiment.warmups.items()]
-    return [*warmups, *(("teams", name, team) for name, team in experiment.teams.items())]
-
-
-def _check_heirs(setup: AnySetup, earlier: AnySetup, where: str) -> None:
-    """A seat starts afresh only where one of the two agents has nothing to remember."""
-    for seat, (agent, before) in enumerate(zip(setup.agents, earlier.agents, strict=True)):
-        same = agent.can_follow(before) and agent.state is before.state
-        if agent.observes and before.observes and not same:
+    def _evaluation(self) -> Evaluation | None:
+        experiment = self._experiment
+        if not (given := experiment.evaluate):
+            return None
+        length = experiment.steps or experiment.episodes or 1
+        every = given.every or -(-length // _EVALUATIONS)
+        if length > every * _MOST_EVALUATIONS:
+            unit = "steps" if experiment.steps else "episodes"
             raise InstepError(
-                f"{where}[{seat}]: this agent cannot use what the one in `start_from` has learned. "
-                "Give the seat the same kind of learner, and the same `state`, in both."
+                f"evaluate.every: it counts {unit}, and a trial can be evaluated at most "
+                f"{_MOST_EVALUATIONS:,} times. Raise it."
             )
+        return Evaluation(every, given.episodes, given.discount)
+
+    def _manifest(self, teams: Collection[str]) -> Manifest:
+        world, swept = next(iter(self._worlds.values())), bool(self._sweep.axes)
+        known = len(self._worlds) == 1
+        return Manifest(
+            experiment=Experiment.parse(self._described(world, swept)),
+            task_version=world.task.version,
+            measure=world.task.measure,
+            social=isinstance(world.task, Society),
+            sources=self._load.sources,
+            variants={name: self._variants[name] for name in teams} if swept else {},
+            task_columns=self._sweep.task_columns,
+            own_seat=world.own_seats[0] if self._experiment.partners else None,
+            phases=[
+                Phase(episode=first, fastest=task.fastest() if known else None)
+                for first, task in world.tasks.items()
+            ],
+        )
+
+    def _described(self, world: World, swept: bool) -> dict[str, Any]:
+        """Under a sweep, defaults may follow what varies, so the variants hold them."""
+        experiment, plain = self._experiment, self._load.described
+        filled = dict(experiment) | world.described() | {"sweep": plain(experiment.sweep)}
+        if swept:
+            filled["task"] = plain(dict(experiment.task))
+        if experiment.evaluate and (evaluation := self._evaluation()):
+            filled["evaluate"] = evaluation._asdict()
+
+        def entry(name: str, team: Team) -> dict[str, Any]:
+            agents = [_alone(a) for a in team.agents] if swept else self._variants[name].agents
+            keys = dict(team) | {"agents": plain(agents)}
+            if isinstance(team, Warmup) and team.changes:
+                keys["changes"] = world.described_changes(team.changes)
+            return keys
+
+        tables: dict[str, Mapping[str, Team]] = {
+            "warmups": experiment.warmups,
+            "teams": experiment.teams,
+        }
+        return filled | {
+            k: {n: entry(n, t) for n, t in table.items()} for k, table in tables.items()
+        }
 
 
-def _check_kind(experiment: Experiment, task: TaskSettings) -> None:
-    """Refuse what only the other kind of task can do."""
-    name, warmups = experiment.task.name, experiment.warmups.values()
-    if not isinstance(task, Society):
-        changes = [*experiment.changes, *(c for warmup in warmups for c in warmup.changes or ())]
-        if any(change.seats for change in changes):
-            raise InstepError(f"changes: the agents of {name} cannot be replaced. Remove `seats`.")
-    elif experiment.steps is not None:
-        raise InstepError(f"steps: {name} is played in whole rounds. Give `episodes` alone.")
-    elif warmups or any(team.start_from for team in experiment.teams.values()):
-        raise InstepError(f"a team of {name} cannot start from another. Remove `start_from`.")
+def _alone(agent: Seated) -> dict[str, Any]:
+    return {key: value for key, value in agent if key.lower() != "count"}
 
 
 def _parents(experiment: Experiment) -> dict[str, str]:
     if shared := sorted(experiment.warmups.keys() & experiment.teams.keys()):
         raise InstepError(f"warmups.{shared[0]}: a team has the same name. Rename one of them.")
-    names = [*experiment.warmups, *experiment.teams]
+    teams: dict[str, Team] = {**experiment.warmups, **experiment.teams}
     parents: dict[str, str] = {}
-    for table, name, team in _entries(experiment):
-        if team.start_from is None:
+    for name, team in teams.items():
+        if (ancestor := team.start_from) is None:
             continue
-        where = f"{table}.{name}.start_from"
-        if team.start_from not in names:
-            advice = suggest(team.start_from, (other for other in names if other != name))
-            raise InstepError(
-                f"{where}: no team or warm-up is called {team.start_from!r}. {advice}"
-            )
-        if name in _lineage(team.start_from, parents):
+        where = f"{'teams' if name in experiment.teams else 'warmups'}.{name}.start_from"
+        if ancestor not in teams:
+            advice = suggest(ancestor, (other for other in teams if other != name))
+            raise InstepError(f"{where}: no team or warm-up is called {ancestor!r}. {advice}")
+        parents[name] = ancestor
+        while ancestor != name and ancestor in parents:
+            ancestor = parents[ancestor]
+        if ancestor == name:
             raise InstepError(f"{where}: {name!r} would start from itself. Break the circle.")
-        parents[name] = team.start_from
     return parents
-
-
-def _lineage(name: str, parents: dict[str, str]) -> list[str]:
-    names = [name]
-    while names[0] in parents:
-        names.insert(0, parents[names[0]])
-    return names

@@ -5,16 +5,17 @@ import logging
 import math
 import os
 import threading
-from collections.abc import Callable, Generator
+from collections.abc import Callable
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
-from contextlib import closing
-from itertools import groupby, pairwise
-from typing import Any, NamedTuple
+from contextlib import ExitStack, closing
+from itertools import chain, groupby, pairwise
+from typing import NamedTuple
 
 from instep.core.errors import OutOfMemoryError, located
 from instep.core.trial import Outcome
 from instep.experiments import rows
-from instep.experiments.engines import engines
+from instep.experiments.engines import Engines
+from instep.experiments.legs import Leg
 from instep.experiments.memory import Account, Budget
 from instep.experiments.plan import Plan
 from instep.experiments.store import Reel, Run, Store
@@ -25,11 +26,15 @@ _log = logging.getLogger("instep")
 
 
 class Job(NamedTuple):
-    """Some trials of teams that all start, directly or not, from one team or warm-up."""
+    """Some trials of teams that need the same teams or warm-ups to be trained."""
 
     trials: range
     teams: tuple[str, ...]
     largest_batch: int
+
+
+class _StoppedError(Exception):
+    """Another job has failed, or the user has pressed Ctrl-C."""
 
 
 def cores() -> int:
@@ -43,7 +48,8 @@ class Runner:
         self, plan: Plan, store: Store, budget: Budget, on_progress: Callable[[float], None]
     ) -> None:
         self._plan, self._store, self._budget = plan, store, budget
-        self._on_progress, self._engines = on_progress, engines(plan.setups)
+        legs = chain(plan.training.values(), *plan.meetings.values())
+        self._on_progress, self._engines = on_progress, Engines([leg.setup for leg in legs])
         self._stop = threading.Event()
         self._done: dict[int, float] = {}  # by thread, so that none needs a lock
 
@@ -64,17 +70,17 @@ class Runner:
 
     def _lacking(self) -> list[Job]:
         """Return the work that is left, in stretches of trials that lack the same teams."""
-        experiment = self._plan.manifest.experiment
-        finished = {team: self._store.finished(team) for team in experiment.teams}
+        plan, finished = self._plan, self._store.finished()
         self._done = {0: sum(map(len, finished.values()))}
         self._on_progress(self._done[0])
 
         families: dict[str, list[str]] = {}
-        for team in experiment.teams:
-            families.setdefault(self._plan.lineage(team)[0], []).append(team)
+        for team in plan.manifest.teams:
+            roots = (name for name in plan.needs(team) if not plan.training[name].sources)
+            families.setdefault(min(roots), []).append(team)
         jobs = []
         for family in families.values():
-            trials, largest = range(experiment.trials), self._largest_batch(family)
+            trials, largest = range(plan.manifest.experiment.trials), self._largest_batch(family)
             lacking = (tuple(team for team in family if t not in finished[team]) for t in trials)
             for teams, same in groupby(lacking):
                 length = sum(1 for _ in same)
@@ -83,19 +89,17 @@ class Runner:
         return [job for job in jobs if job.teams]
 
     def _largest_batch(self, teams: list[str]) -> int:
-        names = (name for team in teams for name in self._plan.lineage(team))
-        return min(self._engines[name].largest_batch for name in names)
+        plan = self._plan
+        legs = [plan.training[name] for team in teams for name in plan.needs(team)]
+        legs += [leg for team in teams for leg in plan.meetings.get(team, ())]
+        return min(self._engines.of(leg.setup).largest_batch for leg in legs)
 
     def _attempt(self, jobs: list[Job], workers: int) -> None:
         self._stop.clear()
-        pool, used = ThreadPoolExecutor(workers), dict.fromkeys(self._engines.values())
+        pool = ThreadPoolExecutor(workers)
         try:
-            with closing(Account(self._budget)) as account:
-                for engine in used:
-                    engine.open(min(workers, len(jobs)), account.claim)
-            pending = {
-                pool.submit(self._train, self._plan.lineage(job.teams[0])[0], job) for job in jobs
-            }
+            self._engines.open(min(workers, len(jobs)))
+            pending = {pool.submit(self._work, job) for job in jobs}
             while pending:
                 done, pending = wait(pending, timeout=0.1, return_when=FIRST_EXCEPTION)
                 for future in done:
@@ -108,40 +112,66 @@ class Runner:
         finally:
             self._stop.set()
             pool.shutdown(cancel_futures=True)
-            for engine in used:
-                engine.close()
+            self._engines.close()
 
-    def _train(self, name: str, job: Job, starts: list[Any] | None = None) -> None:
-        """Run the job's trials of one team or warm-up, and then of those that start from it."""
-        plan = self._plan
-        with closing(Account(self._budget)) as account:
-            playing = self._engines[name].play(plan.setups[name], job.trials, starts, account.claim)
-            with located(f"team {name!r}"):
-                outcomes = self._finish(playing, counted=name in job.teams)
-            if outcomes is None:
-                return
-            if name in job.teams:
-                frame = rows.from_outcomes(job.trials, outcomes)
-                reel = Reel(films=outcomes[0].films, exhibit=outcomes[0].exhibit)
-                self._store.add(name, job.trials, frame, reel if job.trials[0] == 0 else None)
-            for child, parent in plan.parents.items():
-                if parent == name and any(child in plan.lineage(team) for team in job.teams):
-                    self._train(child, job, [outcome.players for outcome in outcomes])
-
-    def _finish(
-        self, playing: Generator[float, None, list[Outcome]], counted: bool
-    ) -> list[Outcome] | None:
-        """Return the outcomes, or None if the run is stopped first."""
-        before = self._done.get(thread := threading.get_ident(), 0)
+    def _work(self, job: Job) -> None:
         try:
-            while not self._stop.is_set():
-                self._done[thread] = before + next(playing) * counted
-        except StopIteration as finished:
-            return finished.value  # type: ignore[no-any-return]
+            with ExitStack() as accounts:
+                self._store_teams(job, accounts)
+        except _StoppedError:
+            pass
         except BaseException:
             self._stop.set()  # before this thread takes up another job
             raise
-        return None
+
+    def _store_teams(self, job: Job, accounts: ExitStack) -> None:
+        """Trained agents are kept until the last team that needs them has been stored."""
+        plan, held = self._plan, {}
+        trained: dict[str, list[Outcome]] = {}
+        last_user = {name: team for team in job.teams for name in plan.needs(team)}
+        for team in job.teams:
+            for name in (name for name in plan.needs(team) if name not in trained):
+                held[name] = accounts.enter_context(closing(Account(self._budget)))
+                trained[name] = self._play(name, plan.training[name], job, trained, held[name])
+            self._store_team(team, job, trained)
+            for name in plan.needs(team):
+                if last_user[name] == team:
+                    del trained[name]
+                    held[name].close()
+
+    def _store_team(self, team: str, job: Job, trained: dict[str, list[Outcome]]) -> None:
+        legs, first = [(self._plan.training[team], trained[team])], trained[team][0]
+        for leg in self._plan.meetings.get(team, ()):
+            with closing(Account(self._budget)) as account:
+                legs.append((leg, self._play(team, leg, job, trained, account)))
+        frame = rows.from_legs(self._plan.manifest, job.trials, legs)
+        shown = job.trials[0] == 0 and (first.films or first.exhibit)
+        reel = Reel(films=first.films, exhibit=first.exhibit) if shown else None
+        self._store.add(team, job.trials, frame, reel)
+
+    def _play(
+        self, name: str, leg: Leg, job: Job, trained: dict[str, list[Outcome]], account: Account
+    ) -> list[Outcome]:
+        starts = [
+            [
+                player
+                for source, seats in leg.sources.items()
+                for player in trained[source][k].players
+                if player.place.seat in seats and player.place.member is None
+            ]
+            for k in range(len(job.trials))
+        ]
+        playing = self._engines.of(leg.setup).play(leg.setup, job.trials, starts, account.claim)
+        counted = leg.phase == "train" and name in job.teams
+        before = self._done.get(thread := threading.get_ident(), 0)
+        with closing(playing), located(f"team {name!r}"):
+            try:
+                while not self._stop.is_set():
+                    self._done[thread] = before + next(playing) * counted
+            except StopIteration as finished:
+                self._done[thread] = before + len(job.trials) * counted
+                return finished.value  # type: ignore[no-any-return]
+        raise _StoppedError
 
 
 def _split(stretches: list[Job], workers: int, batch: int) -> list[Job]:

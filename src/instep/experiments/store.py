@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Protocol
 
@@ -19,6 +21,8 @@ from instep.core.settings import Settings
 from instep.experiments import rows
 from instep.experiments.manifest import FORMAT, Manifest
 from instep.experiments.memory import Budget
+
+TUNING = "tuning"  # within a run's folder: that of the run which picks its settings
 
 
 class Reel(Settings):
@@ -43,12 +47,12 @@ class Run:
 
     @property
     def films(self) -> dict[str, list[Film]]:
-        return {team: reel.films for team, reel in self.reels.items()}
+        return {team: reel.films for team, reel in self.reels.items() if reel.films}
 
 
 class Store(Protocol):
-    def finished(self, team: str) -> set[int]:
-        """Return the trials of `team` that are already here."""
+    def finished(self) -> dict[str, set[int]]:
+        """Return the trials of each team that are already here."""
 
     def add(self, team: str, trials: range, frame: pl.DataFrame, reel: Reel | None) -> None:
         """Keep a finished batch. Several workers may call this at once."""
@@ -63,7 +67,7 @@ class Store(Protocol):
 class MemoryStore:
     def __init__(self, manifest: Manifest, budget: Budget) -> None:
         self._manifest, self._budget = manifest, budget
-        experiment, teams = manifest.experiment, manifest.experiment.teams
+        experiment, teams = manifest.experiment, manifest.teams
         if experiment.episodes and not experiment.steps:
             count = len(teams) * experiment.trials * experiment.episodes
             if count * rows.LEAST_BYTES > budget.limit:
@@ -73,8 +77,8 @@ class MemoryStore:
         self._parts: dict[str, dict[range, pl.DataFrame]] = {team: {} for team in teams}
         self._reels = dict.fromkeys(teams, Reel())
 
-    def finished(self, team: str) -> set[int]:
-        return {trial for trials in self._parts[team] for trial in trials}
+    def finished(self) -> dict[str, set[int]]:
+        return {team: set(chain(*parts)) for team, parts in self._parts.items()}
 
     def add(self, team: str, trials: range, frame: pl.DataFrame, reel: Reel | None) -> None:
         with located("without `out`, every episode stays in memory"):
@@ -89,7 +93,12 @@ class MemoryStore:
             if frames
         }
         reels = {team: self._reels[team] for team in parts}
-        return Run(self._manifest, rows.joined(parts), reels, _missing(self, self._manifest))
+        return Run(
+            self._manifest,
+            rows.joined(self._manifest, parts),
+            reels,
+            _missing(self, self._manifest),
+        )
 
     def so_far(self) -> Run | None:
         return self.complete() if any(self._parts.values()) else None
@@ -135,10 +144,18 @@ class RunFolder:
                 write_text(self.path / "run.json", self.manifest.model_dump_json(indent=2))
             yield
 
-    def finished(self, team: str) -> set[int]:
+    def narrow(self, manifest: Manifest) -> None:
+        """Keep to the variants that tuning has picked."""
+        if self._has_results() and self.open(self.path).manifest.teams != manifest.teams:
+            raise InstepError(f"{self.path} holds other settings than tuning now picks. Delete it.")
+        self.manifest = manifest
+        write_text(self.path / "run.json", manifest.model_dump_json(indent=2))
+
+    def finished(self) -> dict[str, set[int]]:
         if self._episodes.exists():  # the parts may have been cleared away since
-            return set(range(self.manifest.experiment.trials))
-        return {trial for trials in self._parts(team) for trial in trials}
+            everything = set(range(self.manifest.experiment.trials))
+            return dict.fromkeys(self.manifest.teams, everything)
+        return {team: set(chain(*parts)) for team, parts in self._parts().items()}
 
     def add(self, team: str, trials: range, frame: pl.DataFrame, reel: Reel | None) -> None:
         if reel:
@@ -150,7 +167,7 @@ class RunFolder:
     def complete(self) -> Run:
         if not self._episodes.exists():
             with _readable(self.path / "parts"), replacing(self._episodes) as file:
-                rows.joined(self._scans()).sink_parquet(file, statistics=False)
+                rows.joined(self.manifest, self._scans()).sink_parquet(file, statistics=False)
         return self.read()
 
     def so_far(self) -> Run | None:
@@ -159,15 +176,16 @@ class RunFolder:
         if not (scans := self._scans()):
             return None
         with _readable(self.path / "parts"):
-            (episodes := rows.joined(scans)).collect_schema()
+            (episodes := rows.joined(self.manifest, scans)).collect_schema()
         reels = {team: self._reel(team) for team in scans}
         return Run(self.manifest, episodes, reels, _missing(self, self.manifest))
 
     def _scans(self) -> dict[str, list[pl.LazyFrame]]:
-        parts = {team: list(self._parts(team).values()) for team in self.manifest.experiment.teams}
-        return {
-            team: [pl.scan_parquet(files, glob=False)] for team, files in parts.items() if files
-        }
+        """Parts written before an upgrade can have fewer columns than those after it."""
+        scan = partial(
+            pl.scan_parquet, glob=False, missing_columns="insert", extra_columns="ignore"
+        )
+        return {team: [scan(list(of.values()))] for team, of in self._parts().items() if of}
 
     def read(self) -> Run:
         if not self._episodes.exists():
@@ -175,14 +193,19 @@ class RunFolder:
         episodes = pl.scan_parquet(self._episodes.absolute(), glob=False)
         with _readable(self._episodes):
             episodes.select(rows.COMMON).collect_schema()
-        reels = {team: self._reel(team) for team in self.manifest.experiment.teams}
+        reels = {team: self._reel(team) for team in self.manifest.teams}
         return Run(self.manifest, episodes, reels)
 
-    def _parts(self, team: str) -> dict[range, Path]:
-        paths = (self.path.absolute() / "parts").glob(f"{_tag(team)}-*.parquet")
-        matches = ((re.fullmatch(r"\w+-(\d+)-(\d+)", path.stem), path) for path in paths)
-        found = sorted((int(match[1]), int(match[2]), path) for match, path in matches if match)
-        return {range(first, last + 1): path for first, last, path in found}
+    def _parts(self) -> dict[str, dict[range, Path]]:
+        parts: dict[str, dict[range, Path]] = {team: {} for team in self.manifest.teams}
+        by_tag = {_tag(team): found for team, found in parts.items()}
+        paths = (self.path.absolute() / "parts").glob("*.parquet")
+        matches = ((re.fullmatch(r"(\w+)-(\d+)-(\d+)", path.stem), path) for path in paths)
+        for first, last, tag, path in sorted(
+            (int(m[2]), int(m[3]), m[1], p) for m, p in matches if m
+        ):
+            by_tag.get(tag, {})[range(first, last + 1)] = path
+        return parts
 
     def _reel_file(self, team: str) -> Path:
         return self.path / "replays" / f"{_tag(team)}.json"
@@ -195,8 +218,7 @@ class RunFolder:
 
 
 def _missing(store: Store, manifest: Manifest) -> int:
-    experiment = manifest.experiment
-    return sum(experiment.trials - len(store.finished(team)) for team in experiment.teams)
+    return sum(manifest.experiment.trials - len(done) for done in store.finished().values())
 
 
 def _tag(team: str) -> str:

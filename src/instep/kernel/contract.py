@@ -13,14 +13,17 @@ from instep.core.errors import InstepError
 from instep.core.scene import Scene
 from instep.core.trial import AgentSettings, Measure, TaskSettings
 from instep.kernel.compile import kernel
-from instep.kernel.handles import check_state
+from instep.kernel.handles import check_state, copied
 from instep.kernel.records import Record
 from instep.kernel.step import Space
 
 MAX_STEPS = 2**31  # in one episode
 
+_TAKEN = "name", "trials", "episodes", "steps", "seed"  # as keys of an experiment
+
 TaskKernel = Callable[[Any, Record], None]  # (world, step)
 SeatKernel = Callable[[Any, Record, int], None]  # (memory, step, seat)
+Forecast = Callable[[Any, Record, int, Array], None]  # the same, and where to write
 
 
 @kernel
@@ -37,6 +40,8 @@ class SeatKernels(NamedTuple):
     act: SeatKernel  # set `step.action[seat]`
     learn: SeatKernel = _learn_nothing  # from the seat's last turn, at its next turn or its end
     prepare: tuple[SeatKernel, ...] = ()  # before both, unless the seat has terminated
+    predict: Forecast | None = None  # after `act`: weigh each action of each partner
+    policy: Forecast | None = None  # of a script: the chance of each action in any seat
 
 
 class Learner(AgentSettings):
@@ -55,6 +60,12 @@ class Learner(AgentSettings):
     def check(self, space: Space) -> None:
         """Raise an `InstepError` if this learner cannot play in `space`."""
 
+    def require(self, task: "Task | None") -> None:
+        """Raise an `InstepError` if it was written for another task. A user's loop has none."""
+
+    def brief(self, memory: Any, task: "Task") -> None:
+        """Tell a script the settings of its task, at the start and at each change."""
+
     @abstractmethod
     def memory(self, space: Space, stream: int, start: Any = None) -> Any:
         """Return the state that the kernels work on, fresh or taking over from `start`."""
@@ -62,6 +73,12 @@ class Learner(AgentSettings):
     def can_follow(self, earlier: "Learner") -> bool:
         """Tell whether it can take over the memory of `earlier`."""
         return False
+
+    def frozen(self, memory: Any, stream: int) -> Any:
+        """Return a memory that acts greedily and learns nothing. It may share with `memory`."""
+        copy = copied(memory)
+        copy.stream = stream
+        return copy
 
     def is_full(self, memory: Any) -> bool:
         """Tell whether `memory` must grow before the next step."""
@@ -123,6 +140,9 @@ class Task(TaskSettings):
         return replace(space, observation=(1,) * len(space.observation))
 
     def inspect(self) -> None:
+        names = type(self).model_fields.keys() - Task.model_fields.keys()
+        if taken := sorted(k for k in names if k in _TAKEN or hasattr(Task, k)):
+            raise InstepError(f"instep uses the name {taken[0]!r}. Call that field something else.")
         if not isinstance(getattr(self, "kernels", None), TaskKernels):
             raise InstepError("give the class its rules, as in: kernels = TaskKernels(reset, move)")
         if not isinstance(self.space(), Space):
@@ -132,4 +152,5 @@ class Task(TaskSettings):
         check_state(self.world())
 
     def check(self, agent: Learner) -> None:
+        agent.require(self)
         agent.check(self.space())

@@ -64,6 +64,17 @@ def check_state(state: Any) -> None:
     )
 
 
+def copied(state: Any) -> Any:
+    match state:
+        case tuple():
+            return getattr(type(state), "_make", tuple)(map(copied, state))
+        case np.ndarray():
+            return state.view(np.uint8).copy().view(state.dtype)  # bytes copy faster than records
+        case np.void():
+            return copied(state.base)[0]
+    return state
+
+
 def size(state: Any) -> int:
     """Return the bytes that `state` holds."""
     return sum(map(size, state)) if isinstance(state, tuple) else getattr(state, "nbytes", 0)

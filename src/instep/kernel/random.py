@@ -37,3 +37,16 @@ def any_of(owner: Record, marked: Array) -> int:
         skip -= marked[place] != 0
         chosen += skip >= 0
     return chosen
+
+
+@kernel
+def weighted(owner: Record, weights: Array) -> int:
+    """Draw a place with a chance in proportion to its weight."""
+    total = 0.0
+    for place in range(len(weights)):
+        total += weights[place]
+    point, so_far, chosen = uniform(owner) * total, 0.0, 0
+    for place in range(len(weights) - 1):
+        so_far += weights[place]
+        chosen += so_far <= point
+    return chosen

@@ -25,6 +25,7 @@ class Space:
     masks: bool = False  # some actions are illegal at times
     turns: bool = False  # some seats sit out some steps
     sequential: bool = False  # no two seats ever move together
+    identities: int = 1  # the values of `step.partner` that learners tell apart
 
     def __post_init__(self) -> None:
         if not isinstance(self.observation, tuple | list):
@@ -46,6 +47,11 @@ class Space:
     def choices(self) -> int:
         """What a seat can be seen to do: an action or, where seats take turns, "none"."""
         return self.actions + self.turns
+
+    @property
+    def key_ranges(self) -> tuple[int, ...]:
+        """The ranges of all that tells one state from another."""
+        return (*self.observation, self.identities) if self.identities > 1 else self.observation
 
     @property
     def partners(self) -> int:
@@ -80,7 +86,8 @@ def new_step(space: Space, stream: int = 0) -> Record:
         tally=(np.uint32, (*seats, TALLIES)),
         pause=np.bool_,  # return to Python after this step
         diverged=np.bool_,  # end the trial: its values are no longer finite
-        # The engine writes this: row i is what every seat did at seat i's last turn.
-        joint_action=(np.uint32, (*seats, *seats)),
+        # The engine writes these.
+        joint_action=(np.uint32, (*seats, *seats)),  # row i: what all did at seat i's last turn
+        partner=np.uint32,  # who has been drawn from the pool
     )
     return record(dtype, stream=stream, legal=True, moves=True)

@@ -53,13 +53,15 @@ def _packing(ranges: Sequence[int]) -> Array:
 
 
 @kernel
-def aim(table: Table, observation: Array) -> None:
-    """Point the cursor at `observation`."""
+def aim(table: Table, observation: Array, partner: int = 0) -> None:
+    """Point the cursor at `observation`, and at `partner` if the table has a range for that too."""
     cursor = table.cursor
     for word in range(len(cursor.key)):
         packed = 0
         for component in range(len(observation)):
             packed += observation[component] * cursor.packing[word, component]
+        if cursor.packing.shape[1] > len(observation):
+            packed += partner * cursor.packing[word, -1]
         cursor.key[word] = packed
     cursor.slot = _home(cursor.key, len(table.slots))
     prefetch(table.slots[cursor.slot])
@@ -79,6 +81,12 @@ def fetch(table: Table) -> np.uint32:
 
 
 @kernel
+def peek(table: Table) -> np.uint32:
+    """Return the number of the row aimed at, or `BLANK`, and add nothing."""
+    return np.uint32(table.slots[_probe(table.slots, table.cursor.key, table.cursor.slot)].row)
+
+
+@kernel
 def is_full(table: Table) -> bool:
     return bool(table.cursor.used == len(table.rows))
 
@@ -87,7 +95,7 @@ def is_full(table: Table) -> bool:
 def find(table: Table, observation: Array) -> np.uint32:
     """Return the number of `observation`'s row, or `BLANK`, and add nothing."""
     aim(table, observation)
-    return np.uint32(table.slots[_probe(table.slots, table.cursor.key, table.cursor.slot)].row)
+    return peek(table)
 
 
 def doubled(table: Table) -> Table:

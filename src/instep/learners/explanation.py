@@ -21,6 +21,7 @@ class Explanation:
     own_model: Array | None = None  # P_o: what it takes its partner to expect of it
     level: int | None = None  # the level that it acts at here: 0, 1 or 2
     product_sums: Array | None = None  # for level 3: PQ_0 to PQ_2 of (12)
+    belief: Array | None = None  # for bayes: the chance of each type
 
 
 def looking_at(

@@ -1,19 +1,61 @@
-"""From the values of a state's actions to the action taken.
+"""From the values of a state's actions to the action taken: Boltzmann, or epsilon-greedy.
 
 A fixed `beta` suits one scale of reward. With "auto", the n-th choice in a state has
-beta = (ln(n) / 2)² / (its best value - its worst). Multiplying all rewards by a constant then
-changes no choice, and each state is explored for as long as it is new.
+beta = (0.8 ln(n) + (n - 1) / 1000) / (its best value - its worst), so multiplying all rewards by a
+constant changes no choice. An action taken with a small chance is then learned about faster in
+proportion. Otherwise, where every action pays, the first to be tried would stay ahead for ever.
 """
 
+from typing import Annotated, Any, Generic, Literal, TypeVar
+
 import numpy as np
+from pydantic import Field
 
 from instep.core.arrays import Array
+from instep.core.settings import Settings, either
 from instep.kernel.compile import kernel
-from instep.kernel.random import uniform
+from instep.kernel.random import any_of, uniform
 from instep.kernel.records import Record
 from instep.learners import equations as eq
 
 _LEAST_GAP = eq.Value(1e-35)  # beta stays finite
+_ROUNDING = eq.Value(1e-6)
+_NO_EPSILON = -1.0
+_RARE = 0.2  # the chance below which an action is learned about faster
+
+T = TypeVar("T")
+_Chance = Annotated[float, Field(ge=0, le=1)]
+_Sharpness = Annotated[float, Field(ge=0, le=1e30)]
+
+
+class Schedule(Settings, Generic[T]):
+    """A straight line from `start` to `end` over the agent's first `steps` turns."""
+
+    start: T
+    end: T
+    steps: int = Field(ge=1, le=10**15)
+
+
+Beta = Annotated[_Sharpness | Schedule[_Sharpness] | Literal["auto"], either("auto")]
+Epsilon = Annotated[_Chance | Schedule[_Chance] | None, either()]
+
+
+def workings(beta: Any, epsilon: Any, ties: str | None, actions: int) -> dict[str, Any]:
+    """Return what a mind needs in order to choose."""
+    used = beta if epsilon is None else epsilon
+    lines = [(used.start, used.end, used.steps)] if isinstance(used, Schedule) else []
+    first = lines[0][0] if lines else 0 if used == "auto" else used
+    return {
+        "beta": eq.Value(first if epsilon is None else 0),
+        "epsilon": _NO_EPSILON if epsilon is None else float(first),
+        "schedule": np.array(lines, float).reshape(-1, 3),  # empty, and compiled out, if unused
+        "turns": np.zeros(len(lines)),
+        "first_of_ties": ties == "first",
+        "frozen": False,  # it is greedy, and learns nothing
+        "boost": eq.Value(1),  # of the learning rate, for the action last chosen
+        "tied": np.zeros(actions, bool),
+        "running_sum": np.zeros(actions),
+    }
 
 
 @kernel
@@ -25,23 +67,71 @@ def is_auto(row: Record) -> bool:
 def inverse_temperature(mind: Record, row: Record, values: Array) -> eq.Value:
     if not is_auto(row):
         return eq.Value(mind.beta)
-    sharpness = (np.log(eq.Value(row.visits[0]) + eq.Value(1)) / eq.Value(2)) ** 2
+    choice = eq.Value(row.visits[0]) + eq.Value(1)
+    sharpness = eq.Value(0.8) * np.log(choice) + (choice - eq.Value(1)) / eq.Value(1000)
     return eq.Value(sharpness / max(mind.top - eq.worst(values), _LEAST_GAP))
 
 
 @kernel
-def choose(mind: Record, row: Record, values: Array) -> int:
+def choose(mind: Record, row: Record, values: Array, legal: Array) -> int:
     """Return the action to take in the state of `row`. The best of `values` is `mind.top`."""
-    beta = inverse_temperature(mind, row, values)
-    if is_auto(row):
-        row.visits[0] += row.visits[0] < 2**32 - 1
+    if mind.epsilon == _NO_EPSILON:
+        beta = inverse_temperature(mind, row, values)
+        action = eq.choose_action(values, mind.top, beta, uniform(mind), mind.running_sum)
+        if is_auto(row):
+            total = eq.boltzmann(values, mind.top, beta, mind.running_sum)
+            mind.boost = max(1.0, _RARE * total / np.exp(beta * (values[action] - mind.top)))
+    elif uniform(mind) < mind.epsilon:
+        action = any_of(mind, legal)
+    else:
+        _mark_greedy(mind, values)
+        action = any_of(mind, mind.tied)
+    note_turn(mind, row)
+    return action
+
+
+@kernel
+def rate(mind: Record, alpha: eq.Value) -> eq.Value:
+    """The learning rate for the action last chosen."""
+    return eq.Value(min(eq.Value(1), alpha * mind.boost))
+
+
+@kernel
+def note_turn(mind: Record, row: Record) -> None:
     mind.acted_in = mind.state
-    return eq.choose_action(values, mind.top, beta, uniform(mind), mind.running_sum)
+    if is_auto(row) and not mind.frozen:
+        row.visits[0] += row.visits[0] < 2**32 - 1
+    if len(mind.turns) and not mind.frozen:
+        mind.turns[0] += 1
+        start, end, steps = mind.schedule[0, 0], mind.schedule[0, 1], mind.schedule[0, 2]
+        now = start + (end - start) * min(1.0, mind.turns[0] / steps)
+        if mind.epsilon == _NO_EPSILON:
+            mind.beta = now
+        else:
+            mind.epsilon = now
+
+
+@kernel
+def _mark_greedy(mind: Record, values: Array) -> None:
+    """Values that differ only by rounding are tied."""
+    enough, wanted = mind.top - _ROUNDING * (mind.top - eq.worst(values)), True
+    for a in range(len(values)):
+        mind.tied[a] = wanted and values[a] >= enough
+        wanted &= not (mind.tied[a] and mind.first_of_ties)
 
 
 def policy(mind: Record, row: Record, values: Array) -> Array:
     """Return the chance that `choose` gives each action."""
+    if mind.epsilon != _NO_EPSILON:
+        _mark_greedy(mind, values)
+        return with_epsilon(mind, mind.tied, values > -np.inf)
     with np.errstate(invalid="ignore"):  # beta = 0 times the value of an illegal action
         beta = inverse_temperature(mind, row, values)
         total = eq.boltzmann(values, mind.top, beta, mind.running_sum)
     return np.asarray(np.diff(mind.running_sum, prepend=0) / total)
+
+
+def with_epsilon(mind: Record, weights: Array, legal: Array) -> Array:
+    return np.asarray(
+        mind.epsilon * legal / legal.sum() + (1 - mind.epsilon) * weights / weights.sum()
+    )

@@ -1,17 +1,17 @@
-"""Independent Q-learning (Tan, 1993), which takes its partners to be part of the task."""
+"""Q-learning that takes its partners to be part of the task."""
 
 from typing import Any
 
 import numpy as np
+from pydantic import Field
 
 from instep.kernel.compile import kernel
-from instep.kernel.contract import SeatKernels
 from instep.kernel.records import Record
 from instep.kernel.step import Space
 from instep.learners import equations as eq
 from instep.learners import exploration
 from instep.learners.explanation import Explanation, looking_at
-from instep.learners.tabular import LOOK_UP, Memory, Tabular
+from instep.learners.tabular import Memory, Tabular, Valuing, table_kernels
 
 
 @kernel
@@ -29,32 +29,50 @@ def appraise(memory: Memory, step: Record, seat: int) -> None:
 def act(memory: Memory, step: Record, seat: int) -> None:
     mind = memory.mind
     appraise(memory, step, seat)
-    step.action[seat] = exploration.choose(mind, memory.table.rows[mind.state], mind.values)
+    row = memory.table.rows[mind.state]
+    step.action[seat] = exploration.choose(mind, row, mind.values, step.legal[seat])
 
 
 @kernel
 def learn(memory: Memory, step: Record, seat: int) -> None:
-    mind, future = memory.mind, eq.Value(0)
+    mind, future, reward = memory.mind, eq.Value(0), eq.Value(step.reward[seat])
     if not step.terminated[seat]:
         appraise(memory, step, seat)
         future = eq.attainable(mind.top)
     q, action = memory.table.rows[mind.acted_in].q, step.joint_action[seat, seat]
-    q[action] = eq.q_update(q[action], eq.Value(step.reward[seat]), future, mind.alpha, mind.gamma)
+    alpha = mind.alpha if reward + mind.gamma * future >= q[action] else mind.alpha_down
+    q[action] = eq.q_update(q[action], reward, future, exploration.rate(mind, alpha), mind.gamma)
     step.diverged |= not np.isfinite(q[action])
 
 
-class Independent(Tabular):
-    """Independent Q-learning: it values its own actions, and ignores what its partners do."""
-
-    kernels = SeatKernels(act, learn, LOOK_UP)
+class OwnValues(Tabular):
+    """A learner with one value for each of its own actions."""
 
     def row(self, space: Space) -> dict[str, Any]:
         return {"q": np.full(space.actions, self.initial_q, eq.Value)}
 
     def workings(self, space: Space) -> dict[str, Any]:
-        return {"values": np.zeros(space.actions, eq.Value)}
+        alpha_down = eq.Value(getattr(self, "alpha_down", self.alpha))
+        return {"values": np.zeros(space.actions, eq.Value), "alpha_down": alpha_down}
+
+
+class Independent(OwnValues, Valuing):
+    """Independent Q-learning: it values its own actions, and ignores what its partners do."""
+
+    kernels = table_kernels(act, learn)
 
     def explain(self, memory: Memory, step: Record, seat: int) -> Explanation:
         mind, row, seen = looking_at(memory, step, seat, appraise)
         policy = exploration.policy(mind, row, mind.values)
         return Explanation(seen, mind.values.copy(), policy, row.q.copy())
+
+
+class Hysteretic(Independent):
+    """Hysteretic Q-learning: slow to lower a value, as a partner may only have been exploring."""
+
+    alpha_down: float = Field(
+        default_factory=lambda given: given["alpha"] / 10,
+        ge=0,
+        le=1,
+        description="Learning rate for bad news; a tenth of alpha",
+    )

@@ -4,12 +4,11 @@ import numpy as np
 
 from instep.core.arrays import Array
 from instep.kernel.compile import kernel
-from instep.kernel.contract import SeatKernels
 from instep.kernel.records import Record
 from instep.learners import equations as eq
 from instep.learners import exploration
 from instep.learners.partners import joint_index, multiply, note_possible, partner_seat, restrict
-from instep.learners.tabular import LOOK_UP, Memory
+from instep.learners.tabular import Memory, table_kernels
 
 SWITCHING = 3  # the level that chooses among the other three
 
@@ -84,7 +83,7 @@ def act(memory: Memory, step: Record, seat: int) -> None:
     if not mind.appraised:
         appraise(memory, step, seat)
     row = memory.table.rows[mind.state]
-    step.action[seat] = exploration.choose(mind, row, mind.values[mind.chosen])
+    step.action[seat] = exploration.choose(mind, row, mind.values[mind.chosen], step.legal[seat])
     step.tally[seat, mind.chosen] += 1
 
 
@@ -93,15 +92,23 @@ def learn(memory: Memory, step: Record, seat: int) -> None:
     mind, did = memory.mind, step.joint_action[seat]
     row = memory.table.rows[mind.acted_in]
     if mind.level >= 1:
+        rho = mind.rho
+        if len(row.sightings):  # at the rate 1/n, (5) is the share of each action among the n seen
+            row.sightings[0] += 1
+            rho = eq.Value(1) / row.sightings[0]
         for partner in range(len(row.partner_models)):
-            eq.observe(row.partner_models[partner], did[partner_seat(seat, partner)], mind.rho)
+            eq.observe(row.partner_models[partner], did[partner_seat(seat, partner)], rho)
     if mind.level >= 2:
         eq.observe(row.own_model, did[seat], mind.rho)
 
     future = eq.Value(0) if step.terminated[seat] else _future(memory, step, seat)
     cell = did[seat], joint_index(step, seat, row.partner_models)
     row.q[cell] = eq.q_update(
-        row.q[cell], eq.Value(step.reward[seat]), future, mind.alpha, mind.gamma
+        row.q[cell],
+        eq.Value(step.reward[seat]),
+        future,
+        exploration.rate(mind, mind.alpha),
+        mind.gamma,
     )
     if not np.isfinite(row.q[cell]):
         step.diverged = True
@@ -119,4 +126,12 @@ def _future(memory: Memory, step: Record, seat: int) -> eq.Value:
     return eq.attainable(top) if memory.restricted else top
 
 
-KERNELS = SeatKernels(act, learn, LOOK_UP)
+@kernel
+def predict(memory: Memory, step: Record, seat: int, out: Array) -> None:
+    models = memory.table.rows[memory.mind.state].partner_models
+    for partner in range(len(models)):
+        for b in range(models.shape[1]):
+            out[partner, b] = models[partner, b]
+
+
+KERNELS = table_kernels(act, learn, predict)

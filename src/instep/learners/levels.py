@@ -5,6 +5,7 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 from pydantic import Field
 
+from instep.core.errors import InstepError
 from instep.kernel.records import Record
 from instep.kernel.step import Space
 from instep.learners import exploration
@@ -12,10 +13,10 @@ from instep.learners.equations import Value, product_sum
 from instep.learners.explanation import Explanation, by_partner, looking_at
 from instep.learners.intention import KERNELS, SWITCHING, appraise
 from instep.learners.partners import fresh_models, joint_workings
-from instep.learners.tabular import Memory, Tabular
+from instep.learners.tabular import Memory, Valuing
 
 
-class Level(Tabular):
+class Level(Valuing):
     """What the levels share. In pursuit, the defaults are those of the paper's section 4.2."""
 
     kernels = KERNELS
@@ -27,6 +28,7 @@ class Level(Tabular):
             "q": np.full((space.actions, space.joint_actions), self.initial_q, Value),
             "partner_models": fresh_models(space),
             "own_model": np.full(space.actions, 1 / space.actions, Value),
+            "sightings": np.zeros(0, Value),
         }
 
     def workings(self, space: Space) -> dict[str, Any]:
@@ -59,6 +61,7 @@ class Level(Tabular):
 class Level0(Level):
     """Active: takes every action of its partner to be equally likely. Equations (3) and (4)."""
 
+    kernels = KERNELS._replace(predict=None)
     level = 0
 
 
@@ -91,3 +94,30 @@ class Level3(Level2):
 
     level = 3
     tallies = ("level0", "level1", "level2")
+
+
+class JointAction(Level):
+    """JAL-AM: level 1, with a model that counts all that its partner has done in a state."""
+
+    level = 1
+
+    payoffs: list[list[float]] | None = Field(
+        None, description="Q to start from, by its own action and then its partner's"
+    )
+
+    def check(self, space: Space) -> None:
+        super().check(space)
+        rows = [len(row) for row in self.payoffs or ()]
+        if self.payoffs is not None and (space.partners, rows) != (
+            1,
+            [space.actions] * space.actions,
+        ):
+            raise InstepError(
+                f"`payoffs` is for one partner, with {space.actions} rows of as many numbers."
+            )
+
+    def row(self, space: Space) -> dict[str, Any]:
+        row = super().row(space) | {"sightings": np.zeros(1, Value)}
+        if self.payoffs and len(self.payoffs) == space.actions:
+            row["q"][:, : space.actions] = self.payoffs
+        return row

@@ -1,24 +1,22 @@
 """What every learner with a table of states shares: its parameters, its memory and its look-up."""
 
 from abc import abstractmethod
-from typing import Annotated, Any, ClassVar, Literal, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 from pydantic import Field
 
 from instep.core.arrays import Array
 from instep.core.errors import InstepError
-from instep.core.settings import or_word
 from instep.kernel import table
 from instep.kernel.compile import kernel
-from instep.kernel.contract import Learner
+from instep.kernel.contract import Learner, SeatKernel, SeatKernels
 from instep.kernel.records import Record, variables
 from instep.kernel.step import NEW_STATES, Space
+from instep.learners import exploration
 from instep.learners.equations import Value
 
 MAX_JOINT_ACTIONS = 20_000  # Q-values for one state, over all seats' actions
-
-Beta = Annotated[Annotated[float, Field(ge=0, le=1e30)] | Literal["auto"], or_word("auto")]
 
 
 class Memory(NamedTuple):
@@ -34,11 +32,8 @@ class Tabular(Learner):
 
     alpha: float = Field(0.1, gt=0, le=1, description="Learning rate")
     gamma: float = Field(0.99, ge=0, le=1, description="Discount rate")
-    beta: Beta = Field(
-        "auto", description='Inverse temperature; "auto" fits any scale of reward; 10 in pursuit'
-    )
     initial_q: float = Field(
-        default_factory=lambda given: 0.0 if given["beta"] == "auto" else 0.1,
+        default_factory=lambda given: 0.0 if given.get("beta", "auto") == "auto" else 0.1,
         ge=-1e30,
         le=1e30,
         description="Q-value before any learning; 0.1 if beta is a number",
@@ -61,28 +56,36 @@ class Tabular(Learner):
             )
 
     def memory(self, space: Space, stream: int, start: Memory | None = None) -> Memory:
-        counted = np.zeros(int(self.beta == "auto"), np.uint32)  # no room is spent unless needed
+        beta, epsilon = getattr(self, "beta", 0), getattr(self, "epsilon", None)
+        counted = np.zeros(int(beta == "auto"), np.uint32)  # no room is spent unless needed
         blank = variables(**self.row(space), visits=counted)
         if start is None:
-            states = table.new_table(space.observation, blank)
+            states = table.new_table(space.key_ranges, blank)
         else:  # section 4.3 of the paper: keep the Q-values, and start the rest afresh
             states = table.recast(start.table, blank, "q")
         mind = variables(
             stream=np.uint64(stream),
             alpha=Value(self.alpha),
             gamma=Value(self.gamma),
-            beta=Value(0 if self.beta == "auto" else self.beta),
             acted_in=np.uint32(0),  # the row of the last turn
             state=np.uint32(0),  # the row of the current state
             appraised=False,  # whether its values have been worked out
             top=Value(0),  # the best of them
-            running_sum=np.zeros(space.actions),
+            **exploration.workings(beta, epsilon, getattr(self, "ties", None), space.actions),
             **self.workings(space),
         )
         return Memory(mind, states, space.masks or space.turns)
 
     def can_follow(self, earlier: Learner) -> bool:
-        return isinstance(earlier, Tabular) and earlier.joint == self.joint
+        if not isinstance(earlier, Tabular):
+            return False
+        small = Space(2, 2, (1,))
+        return np.ndim(earlier.row(small)["q"]) == np.ndim(self.row(small)["q"])
+
+    def frozen(self, memory: Memory, stream: int) -> Memory:
+        mind = memory.mind.base.copy()[0]
+        mind.stream, mind.frozen, mind.epsilon = stream, True, 0
+        return memory._replace(mind=mind)
 
     def is_full(self, memory: Memory) -> bool:
         return table.is_full(memory.table)
@@ -93,13 +96,18 @@ class Tabular(Learner):
     def export(self, memory: Memory) -> dict[str, Array]:
         keys, rows = table.contents(memory.table)
         arrays = {name: rows[name].copy() for name in _filled_fields(rows)}
-        return arrays | {"keys": keys} | {name: np.array(memory.mind[name]) for name in self.kept}
+        kept = {name: np.array(memory.mind[name]) for name in self._kept(memory)}
+        return arrays | {"keys": keys} | kept
+
+    def _kept(self, memory: Memory) -> tuple[str, ...]:
+        scheduled = ("turns", "beta", "epsilon") if len(memory.mind.turns) else ()
+        return *self.kept, *scheduled, *["boost"] * (getattr(self, "beta", 0) == "auto")
 
     def restore(self, space: Space, arrays: dict[str, Array]) -> Memory:
         memory, states = self.memory(space, 0), len(arrays["keys"])
         for name, empty in self.export(memory).items():
             array = arrays[name]
-            shape = empty.shape if name in self.kept else (states, *empty.shape[1:])
+            shape = empty.shape if name in self._kept(memory) else (states, *empty.shape[1:])
             if (array.dtype, array.shape) != (empty.dtype, shape) or not np.isfinite(array).all():
                 raise ValueError(f"{name} should be finite {empty.dtype} of shape {shape}")
         if arrays["acted_in"] > states:
@@ -107,9 +115,25 @@ class Tabular(Learner):
         rows = np.empty(states, memory.table.rows.dtype)
         for name in _filled_fields(rows):
             rows[name] = arrays[name]
-        for name in self.kept:
+        for name in self._kept(memory):
             memory.mind[name] = arrays[name]
         return memory._replace(table=table.filled(memory.table, arrays["keys"], rows))
+
+
+class _Exploration(Learner):
+    beta: exploration.Beta = Field(
+        "auto", description='Inverse temperature; "auto" fits any scale of reward; 10 in pursuit'
+    )
+    epsilon: exploration.Epsilon = Field(
+        None, description="If set, the choice is epsilon-greedy, and not Boltzmann"
+    )
+    ties: Literal["random", "first"] | None = Field(
+        None, description="Among greedy actions; by default, random"
+    )
+
+
+class Valuing(Tabular, _Exploration):
+    """A learner that chooses by the values of its actions."""
 
 
 def _filled_fields(rows: Array) -> list[str]:
@@ -118,17 +142,28 @@ def _filled_fields(rows: Array) -> list[str]:
 
 @kernel
 def glance(memory: Memory, step: Record, seat: int) -> None:
-    table.aim(memory.table, step.observation[seat])
+    table.aim(memory.table, step.observation[seat], step.partner)
 
 
 @kernel
 def recall(memory: Memory, step: Record, seat: int) -> None:
-    known = memory.table.cursor.used
-    memory.mind.state = table.fetch(memory.table)
-    memory.mind.appraised = False
-    if memory.mind.state == known:
+    mind, known = memory.mind, memory.table.cursor.used
+    mind.state = table.peek(memory.table) if mind.frozen else table.fetch(memory.table)
+    mind.appraised = False
+    if mind.state == known or mind.state == table.BLANK:
         step.tally[seat, NEW_STATES] += not step.truncated[seat]
         step.pause |= table.is_full(memory.table)
 
 
 LOOK_UP = glance, recall
+
+
+def table_kernels(act: SeatKernel, learn: SeatKernel, predict: Any = None) -> SeatKernels:
+    """Return the kernels of a learner that looks its state up, and learns nothing when frozen."""
+
+    @kernel
+    def learn_unless_frozen(memory: Memory, step: Record, seat: int) -> None:
+        if not memory.mind.frozen:
+            learn(memory, step, seat)
+
+    return SeatKernels(act, learn_unless_frozen, LOOK_UP, predict)

@@ -1,16 +1,19 @@
 """Learning curves, the use of levels, and teams side by side."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import EngFormatter, MaxNLocator, PercentFormatter
 
-from instep.experiments.analysis import FINAL_EPISODES, Analysis, Curve
+from instep.experiments.analysis import Analysis
+from instep.experiments.curves import Curve
+from instep.experiments.trials import FINAL_EPISODES
 from instep.report.style import COLOURS, WIDTH, Figure, plain_numbers, styled
-from instep.report.tables import title
+from instep.report.tables import shortened, title
 
 _INSET = (0.66, 0.6, 0.33, 0.34)  # left, bottom, width and height, as shares of the axes
 _LEVEL_COLOURS = ("#BBBBBB", "#0072B2", "#E69F00")
@@ -25,10 +28,9 @@ def learning_curves(analysis: Analysis, teams: Sequence[str]) -> Figure:
     axes, span = figure.add_subplot(), analysis.span
     curves = analysis.curves(teams)
     lines = _draw_curves(axes, analysis, curves, 0, log=True)
-    axes.set(xlabel="Episode", ylabel="Steps per episode")
-    legend_above(figure, lines)
+    axes.set(xlabel=time_label(analysis), ylabel="Steps per episode")
+    legend_above(figure, lines, analysis.label)
 
-    # Under a budget of steps alone, teams end at different episodes, and share no last 200.
     if span >= 3 * FINAL_EPISODES and span == analysis.run.manifest.experiment.episodes:
         _clear_inset(axes, curves, span)
         inset, first = axes.inset_axes(_INSET), span - FINAL_EPISODES
@@ -52,10 +54,11 @@ def _draw_curves(
     drawn = values[np.isfinite(values)].tolist()
 
     phases = analysis.run.manifest.phases
-    ends = [phase.episode for phase in phases[1:]] + [analysis.span]
-    for phase, end in zip(phases, ends, strict=True):
-        if phase.fastest is not None and end > first and phase.episode < analysis.span:
-            stretch, level = [max(first, phase.episode), end], [phase.fastest] * 2
+    for phase, (start, end) in zip(
+        phases, pairwise([*analysis.starts, analysis.span]), strict=True
+    ):
+        if phase.fastest is not None and end > first and start < analysis.span:
+            stretch, level = [max(first, start), end], [phase.fastest] * 2
             [lines["Fastest possible "]] = axes.plot(stretch, level, ":", color="black", lw=1)
             drawn.append(phase.fastest)
     lines |= mark_changes(axes, analysis, first)
@@ -73,47 +76,70 @@ def _draw_curves(
 def reward_curves(analysis: Analysis, teams: Sequence[str]) -> Figure:
     """The return of an episode, for each seat where a few earn differently, and its length."""
     by_seat = analysis.seat_returns if len(analysis.seat_returns) <= _SEATS_DRAWN else []
-    columns = [*(by_seat or [analysis.judged]), "steps"]
-    across = 2 if len(columns) in (2, 4) else 3
-    down = -(-len(columns) // across)
-    figure = Figure(figsize=(WIDTH, 0.7 + 2.2 * down))
-    for k, column in enumerate(columns):
-        axes = figure.add_subplot(down, across, k + 1)
+    columns = [*(by_seat or [analysis.own]), "steps"]
+    figure, grid = panels(len(columns))
+    for axes, column in zip(grid, columns, strict=True):
         curves = analysis.curves(teams, pl.col(column), bins=60, worst=-np.inf)
         lines = draw_bands(axes, curves) | mark_changes(axes, analysis)
         episode_axis(axes, 0, analysis.span, ticks=3)
-        axes.set(title=title(column), xlabel="Episode")
-    legend_above(figure, lines)
+        axes.set(title=title(column), xlabel=time_label(analysis))
+    legend_above(figure, lines, analysis.label)
     return figure
+
+
+def panels(count: int, sharey: bool = False, height: float = 2.2) -> tuple[Figure, list[Axes]]:
+    across = count if count < 3 else 2 if count == 4 else 3
+    down = -(-count // across)
+    figure = Figure(figsize=(WIDTH, 0.9 + height * down))
+    grid = figure.subplots(down, across, sharey=sharey, squeeze=False).ravel()
+    for spare in grid[count:]:
+        spare.remove()
+    return figure, list(grid[:count])
+
+
+def time_label(analysis: Analysis) -> str:
+    return "Step" if analysis.by_steps else "Episode"
+
+
+def line_style(k: int) -> dict[str, Any]:
+    return {"color": COLOURS[k % len(COLOURS)], "linestyle": "-" if k % len(COLOURS) < 5 else "--"}
 
 
 def draw_bands(axes: Axes, curves: Mapping[str, Curve]) -> dict[str, Any]:
     """Draw each team's curve with its interval, and return the lines by their labels."""
     lines = {}
     for k, (team, (episodes, (value, low, high))) in enumerate(curves.items()):
-        colour, dash = COLOURS[k % len(COLOURS)], "-" if k % len(COLOURS) < 5 else "--"
         marker = "o" if np.isfinite(value).sum() <= 10 else ""
-        [lines[team]] = axes.plot(episodes, value, dash, color=colour, marker=marker, markersize=3)
-        axes.fill_between(episodes, low, high, color=colour, alpha=0.18, linewidth=0)
+        [lines[team]] = axes.plot(episodes, value, **line_style(k), marker=marker, markersize=3)
+        axes.fill_between(
+            episodes, low, high, color=line_style(k)["color"], alpha=0.18, linewidth=0
+        )
     return lines
 
 
 def mark_changes(axes: Axes, analysis: Analysis, first: int = 0) -> dict[str, Any]:
-    changes = (phase.episode for phase in analysis.run.manifest.phases)
-    shown = (episode for episode in changes if first < episode < analysis.span)
-    lines = [axes.axvline(episode, color=_GREY, lw=0.7, ls="-.") for episode in shown]
-    return {"The task changes ": lines[0]} if lines else {}  # the space sets it apart from any team
+    shown = (start for start in analysis.starts if first < start < analysis.span)
+    lines = [axes.axvline(start, color=_GREY, lw=0.7, ls="-.") for start in shown]
+    label = (
+        "The task changes " + "(median) " * analysis.by_steps
+    )  # a space sets it apart from teams
+    return {label: lines[0]} if lines else {}
 
 
 def episode_axis(axes: Axes, first: int, last: int, ticks: int = 6) -> None:
     axes.set_xlim(first, last)
     axes.xaxis.set_major_locator(MaxNLocator(ticks, integer=True, steps=[1, 2, 5, 10]))
+    if last >= 50_000:
+        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
 
 
-def legend_above(figure: Figure, entries: Mapping[str, Any]) -> None:
-    widths = [len(label) + 8 for label in entries]  # in characters, of which about 100 fit
+def legend_above(
+    figure: Figure, entries: Mapping[str, Any], label: Callable[[str], str] = str
+) -> None:
+    labels = [shortened(label(name), 90) for name in entries]
+    widths = [len(text) + 8 for text in labels]  # in characters, of which about 100 fit
     columns = len(entries) if sum(widths) <= 100 else max(1, 90 // max(widths))
-    figure.legend(entries.values(), list(entries), loc="outside upper center", ncols=columns)
+    figure.legend(entries.values(), labels, loc="outside upper center", ncols=columns)
 
 
 def _clear_inset(axes: Axes, curves: Mapping[str, Curve], span: int) -> None:
@@ -151,7 +177,7 @@ def level_use(analysis: Analysis, team: str) -> Figure:
     episode_axis(grid[0, 0], 0, analysis.span, ticks=4)
     grid[0, 1].set_title("Trial 0")
     for axes in grid[-1]:
-        axes.set_xlabel("Episode")
+        axes.set_xlabel(time_label(analysis))
     legend_above(figure, {f"Level {k}": area for k, area in enumerate(areas)})
     return figure
 

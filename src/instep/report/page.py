@@ -94,7 +94,7 @@ def fragment(blocks: Sequence[Block]) -> str:
 
 def file_name(team: str, teams: list[str]) -> str:
     """Return a team's name made safe for a path, and numbered if it would clash with another."""
-    safe = [re.sub(r"[^A-Za-z0-9-]+", "_", name).lower() for name in teams]
+    safe = [re.sub(r"[^A-Za-z0-9-]+", "_", name).lower()[:80] for name in teams]
     index = teams.index(team)
     return safe[index] if safe.count(safe[index]) == 1 else f"{safe[index]}.{index}"
 

@@ -2,11 +2,14 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
-from instep.experiments.analysis import FINAL_EPISODES, Analysis
+import polars as pl
+
+from instep.experiments.analysis import Analysis
 from instep.experiments.statistics import SOUND_TRIALS
+from instep.experiments.trials import FINAL_EPISODES
 from instep.report.text import Table
 
 
@@ -30,23 +33,32 @@ def estimate(given: Iterable[float | None]) -> str:
 
 
 _SEATS_SHOWN = 4
-_BETTER = {
-    "steps": "takes fewer steps",
-    "reward": "earns more reward",
-    "reward_0": "earns more reward in seat 0",
+_MOST_ROWS = 2000
+_TITLES = {
+    "beats": "Beats the best other",
+    "recurring": "Known states",
+    "test": "With test partners",
+    "crossplay": "With other teams",
 }
-_TITLES = {"beats": "Beats the best other", "recurring": "Known states"}
+_WHEN = {
+    "evaluated": " at its last evaluation",
+    "test": " with test partners",
+    "crossplay": " with other teams",
+}
 
 
 def _columns(analysis: Analysis) -> list[str]:
-    if analysis.judged == "steps":
+    if analysis.later_measures:
+        columns = [f"final_{analysis.own}", *analysis.later_measures]
+        columns += ["discounted"] * ("discounted" in analysis.summary)
+    elif analysis.own == "steps":
         columns = ["steps", "final_steps", "final_reward", "cut_off"]
     elif analysis.run.manifest.social:
         columns = ["reward", "final_reward", "steps"]
     else:
         by_seat = analysis.seat_returns if len(analysis.seat_returns) <= _SEATS_SHOWN else []
-        finals = [f"final_{name}" for name in by_seat or [analysis.judged]]
-        columns = [analysis.judged, *finals, "final_steps"]
+        finals = [f"final_{name}" for name in by_seat or [analysis.own]]
+        columns = [analysis.own, *finals, "final_steps"]
     columns += ["recurring"] * ("recurring" in analysis.summary)
     return [*columns, "beats", *["diverged"] * bool(analysis.summary["diverged"].sum())]
 
@@ -56,30 +68,71 @@ def title(column: str) -> str:
     return _TITLES.get(column, spelt.capitalize())
 
 
-def summary(analysis: Analysis) -> Table:
+def own_title(analysis: Analysis) -> str:
+    if analysis.own == "steps":
+        return "Steps per episode"
+    return title(analysis.own) if analysis.run.manifest.own_seat is None else "The learner's return"
+
+
+def judged_title(analysis: Analysis) -> str:
+    return own_title(analysis) + _WHEN.get(analysis.judged, "").replace(" at its", ",")
+
+
+def _better(analysis: Analysis) -> str:
+    seat = analysis.own.partition("_")[2]
+    more = "earns more reward" + f" in seat {seat}" * bool(seat)
+    return ("takes fewer steps" if analysis.own == "steps" else more) + _WHEN.get(
+        analysis.judged, ""
+    )
+
+
+def shortened(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[: most // 2]}…{text[1 - most // 2 :]}"
+
+
+def records(analysis: Analysis) -> pl.DataFrame:
+    """Return the summary with a sweep's columns, and with `best` marking each team's pick."""
+    table = analysis.with_settings(analysis.summary)
+    swept = bool(analysis.run.manifest.variants)
+    return table.with_columns(best=pl.col("variant").is_in(analysis.best)) if swept else table
+
+
+def summary(analysis: Analysis, everyone: bool = False) -> Table:
+    """Of a sweep, only each team's best variant is shown, unless `everyone` is wanted."""
     run, columns = analysis.run, _columns(analysis)
-    trials = run.manifest.experiment.trials
     columns = ["trials"] * bool(run.missing) + columns
+    table = analysis.summary
+    table = table if everyone else table.filter(pl.col("team").is_in(analysis.best))
     rows = [
         [row["team"], *(_cell(row, name) for name in columns)]
-        for row in analysis.summary.iter_rows(named=True)
+        for row in table.head(_MOST_ROWS).iter_rows(named=True)
     ]
-    over = "those that have" if run.missing else f"{trials:,} trial{'s' * (trials > 1)}"
-    notes = [
-        f"This run is partial: {run.missing:,} of its trials have not finished."
-        * bool(run.missing),
+    notes = _notes(analysis, columns)
+    if len(rows) < len(run.teams):
+        notes.append(f"Shown: {len(rows):,} of {len(run.teams):,} variants. The CSV has them all.")
+        notes.append(
+            "A best picked on these very trials is flattered: add [tune]." * (not everyone)
+        )
+    return Table(["Team", *map(title, columns)], rows, " ".join(filter(None, notes)))
+
+
+def _notes(analysis: Analysis, columns: list[str]) -> list[str]:
+    trials, missing = analysis.run.manifest.experiment.trials, analysis.run.missing
+    over = "those that have" if missing else f"{trials:,} trial{'s' * (trials > 1)}"
+    unit = own_title(analysis)
+    return [
+        f"This run is partial: {missing:,} of its trials have not finished." * bool(missing),
         f"Interquartile means over {over}, with 95% bootstrap intervals, per episode. "
         f"Final: the last {FINAL_EPISODES} episodes, or the last tenth if fewer.",
+        f"After training: {unit[0].lower()}{unit[1:]}." * bool(analysis.later_measures),
         "Cut off: episodes that hit the step limit." * ("cut_off" in columns),
         "Known states: final turns in a state seen before. A table learns only where this is high."
         * ("recurring" in columns),
         f"With fewer than {SOUND_TRIALS} trials, intervals are too narrow."
         * bool((analysis.summary["trials"] < SOUND_TRIALS).any()),
-        f"Beats: the chance that a trial {_BETTER[analysis.judged]}.",
-        "A trial that diverged or finished no episode counts as inf."
-        * (analysis.judged == "steps"),
+        f"Beats: the chance that a trial {_better(analysis)}.",
+        "A trial that diverged or finished no episode counts as inf." * (analysis.own == "steps"),
     ]
-    return Table(["Team", *map(title, columns)], rows, " ".join(filter(None, notes)))
 
 
 def _cell(row: dict[str, Any], name: str) -> str:
@@ -90,16 +143,35 @@ def _cell(row: dict[str, Any], name: str) -> str:
     return str(row[name]) if name in ("diverged", "trials") else interval(row, name)
 
 
-def comparisons(analysis: Analysis) -> Table:
-    teams = analysis.run.teams
-    cells = {
-        (row["team"], row["rival"]): interval(row, "beats")
-        for row in analysis.comparisons.iter_rows(named=True)
-    }
-    rows = [[team, *(cells.get((team, rival), "") for rival in teams)] for team in teams]
-    better = _BETTER[analysis.judged]
-    note = f"The chance that a trial of the row's team {better} than one of the column's."
-    return Table(["Team", *teams], rows, note)
+def comparisons(analysis: Analysis, teams: Sequence[str] = ()) -> Table:
+    teams = teams or analysis.best
+    note = (
+        f"The chance that a trial of the row's team {_better(analysis)} than one of the column's."
+    )
+    return _crossed(analysis, analysis.comparisons, "rival", "beats", teams, teams, note)
+
+
+def partners(analysis: Analysis, teams: Sequence[str]) -> Table:
+    pairs, note = analysis.pairs("test"), f"{own_title(analysis)}, over the whole of each meeting."
+    names = pairs["partner"].unique(maintain_order=True).to_list()
+    return _crossed(analysis, pairs, "partner", analysis.own, teams, names, note)
+
+
+def _crossed(
+    analysis: Analysis,
+    pairs: pl.DataFrame,
+    key: str,
+    name: str,
+    teams: Sequence[str],
+    others: Sequence[str],
+    note: str,
+) -> Table:
+    cells = {(row["team"], row[key]): interval(row, name) for row in pairs.iter_rows(named=True)}
+    rows = [
+        [analysis.label(team), *(cells.get((team, other), "") for other in others)]
+        for team in teams
+    ]
+    return Table(["Team", *map(analysis.label, others)], rows, note)
 
 
 def _share(share: float) -> str:

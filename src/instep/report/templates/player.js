@@ -41,6 +41,7 @@ function animate(player) {
       const top = (y + 0.5 + aside * Math.sin(angle)) * CELL;
       const jumps = !before || Math.abs(before[k][2] - x) + Math.abs(before[k][3] - y) > 1;
       pieces[k].classList.toggle("jump", jumps);
+      pieces[k].style.display = x < 0 ? "none" : "";
       pieces[k].style.transform = `translate(${left}px, ${top}px) scale(${(aside ? 0.68 : 1) * zoom})`;
     });
     slider.value = step;

@@ -6,7 +6,8 @@ import numpy as np
 import polars as pl
 
 from instep.core.arrays import Array
-from instep.experiments.analysis import Analysis, levels
+from instep.experiments.analysis import Analysis
+from instep.experiments.curves import levels
 from instep.experiments.statistics import Estimate, bootstrap, iqm, iqm_estimate
 from instep.studies.claims import Claim
 from instep.studies.intention.arms import ARMS, BOUNDED, REVERSAL

@@ -1,0 +1,78 @@
+"""Who sits where in a trial: the team, a pool of partners drawn by episode, and newcomers."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+
+from instep.core.arrays import Array
+from instep.core.trial import Setup
+from instep.engine import loop
+from instep.engine.player import Place, Player
+from instep.kernel.compile import kernel
+from instep.kernel.contract import Learner, Task
+from instep.kernel.random import below
+from instep.kernel.records import Record, variables
+from instep.kernel.step import Space
+
+
+@kernel
+def _draw(pool: Record, step: Record, clock: Record, noted: Array) -> None:
+    """Pick the partner of the next episode."""
+    if not clock.playing:
+        step.partner = noted[0] = below(pool, pool.count)
+
+
+class Roster:
+    """`streams` has one for each agent that ever sits here, and one more."""
+
+    def __init__(
+        self,
+        setup: Setup[Task, Learner],
+        space: Space,
+        streams: Iterator[int],
+        starts: Sequence[Player],
+        claim: Callable[[int], None],
+    ) -> None:
+        self._setup, self._space, self._streams, self._claim = setup, space, streams, claim
+        earlier = {player.place: player for player in starts}
+        seats = list(enumerate(setup.agents))
+        first = [next(streams) for _ in seats]  # a seat's luck does not depend on any pool
+        self.players = [
+            self._player(agent, Place(seat), first[seat], earlier) for seat, agent in seats if agent
+        ]
+        self._pool = variables(stream=np.uint64(next(streams)), count=len(setup.pool))
+        self.players += [
+            self._player(agent, Place(seat, member), next(streams), earlier)
+            for seat, sitting in seats
+            for member, agent in enumerate(() if sitting else setup.pool)
+        ]
+
+    def _player(
+        self, agent: Learner, place: Place, stream: int, earlier: dict[Place, Player]
+    ) -> Player:
+        takeover = self._setup.takeover
+        return Player(agent, place, self._space, stream, earlier.get(place), takeover, self._claim)
+
+    def open(self, step: Record, clock: Record, noted: Array) -> None:
+        step.partner = self._setup.identity
+        if self._setup.pool:
+            with np.errstate(over="ignore"):  # random streams wrap around
+                _draw(self._pool, step, clock, noted)
+
+    def begin(self, episode: int, task: Task) -> None:
+        """Seat whoever arrives with a change, and tell scripts of the task as it now is."""
+        for seat, agent in self._setup.newcomers.get(episode, {}).items():
+            newcomer = self._player(agent, Place(seat), next(self._streams), {})
+            self.players = [newcomer if p.place.seat == seat else p for p in self.players]
+        for player in self.players:
+            player.agent.brief(player.memory, task)
+
+    def calls(self, step: Record, clock: Record, noted: Array) -> Iterator[loop.Call]:
+        for player in self.players:
+            seat, member = player.place
+            *prepare, turn = loop.seat_stages(player.agent.kernels, pooled=member is not None)
+            state = player.memory, step, clock, np.uint64(seat), np.uint32(member or 0)
+            yield from (loop.Call((loop.PREPARE, k), body, state) for k, body in enumerate(prepare))
+            yield loop.Call((loop.TURN,), turn, state)
+        if self._setup.pool:
+            yield loop.Call((loop.CLOSE, 1), _draw, (self._pool, step, clock, noted))

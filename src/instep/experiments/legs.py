@@ -1,0 +1,31 @@
+"""A leg of a trial: a team's training, or a meeting afterwards."""
+
+from typing import Any, NamedTuple, TypeAlias
+
+from instep.core.errors import InstepError
+from instep.core.trial import Setup
+
+AnySetup: TypeAlias = Setup[Any, Any]
+
+
+class Leg(NamedTuple):
+    setup: AnySetup
+    sources: dict[str, list[int]]  # the seats whose agents it takes from each trained team
+    phase: str = "train"
+    partner: str | None = None  # whom the team meets
+
+
+def inherited_seats(setup: AnySetup, earlier: AnySetup, where: str) -> list[int]:
+    """A seat starts afresh only where one of the two agents has nothing to remember."""
+    seats, last = [], dict(earlier.sitters)
+    for seat, agent in enumerate(setup.agents):
+        if not (agent and (before := last.get(seat)) and agent.observes and before.observes):
+            continue
+        if not (agent.can_follow(before) and agent.state is before.state):
+            raise InstepError(
+                f"{where}[{seat}]: this agent cannot use what the one in `start_from` has learned. "
+                "Give the seat the same kind of learner and the same `state` in both. An agent of "
+                "your own must have the same parameters too."
+            )
+        seats.append(seat)
+    return seats
