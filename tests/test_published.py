@@ -27,17 +27,17 @@ def test_fictitious_play_on_rock_paper_scissors():
 
 
 def test_wolf_phc_approaches_the_uniform_policy_on_rock_paper_scissors():
-    pair = [Agent("wolf_phc", actions=3, delta_win=0.001, seed=seed) for seed in range(2)]
+    pair = [Agent("wolf_phc", actions=3, delta_win=1e-4, seed=seed) for seed in range(2)]
     for agent in pair:  # a partner that always plays scissors makes it play rock
-        for _ in range(1000):
+        for _ in range(4000):
             agent.learn(0, RPS[agent.act(0)][2], 2, terminated=True)
         assert agent.explain(0).policy[0] > 0.8
     played = []
-    for _ in range(100_000):
+    for _ in range(150_000):
         played.append(actions := [agent.act(0) for agent in pair])
         for agent, own, other in zip(pair, actions, actions[::-1], strict=True):
             agent.learn(0, RPS[own][other], other, terminated=True)
-    for late in np.transpose(played[50_000:]):
+    for late in np.transpose(played[75_000:]):
         assert np.bincount(late) / len(late) == pytest.approx([1 / 3] * 3, abs=0.02)
     for agent in pair:  # and not just on average, over wide circles
         assert agent.explain(0).policy == pytest.approx([1 / 3] * 3, abs=0.12)

@@ -54,8 +54,9 @@ def test_layouts_are_drawn_as_lbforagings_are(coop):
     ours.reset(seed=0), other.reset(seed=0)
     mine = np.array([as_theirs(ours.reset()[0]["agent_0"], 6) for _ in range(1500)])
     expected = np.array([other.reset()[0][0] for _ in range(1500)])
-    assert mine.mean(axis=0) == pytest.approx(expected.mean(axis=0), abs=0.2)
-    assert mine.std(axis=0) == pytest.approx(expected.std(axis=0), abs=0.15)
+    for ours_, other_ in zip(mine.T.astype(int) + 1, expected.T.astype(int) + 1, strict=True):
+        shares = (np.bincount(column, minlength=8) / 1500 for column in (ours_, other_))
+        assert next(shares) == pytest.approx(next(shares), abs=0.06)
 
 
 def test_the_relative_view_is_the_same_wherever_the_scene_is():

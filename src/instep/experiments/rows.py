@@ -50,11 +50,12 @@ def _frames(
     stop.append(pl.Series([outcome.stop], dtype=STOP))
     yield framed(outcome.columns, leg.phase).with_columns(episodes.head(length), stop)
 
-    if marks := outcome.evaluations:
-        each = list(marks.values())
-        columns = {name: np.concatenate([columns[name] for columns in each]) for name in each[0]}
-        columns["trained"] = np.repeat(list(marks), [len(columns["steps"]) for columns in each])
-        yield framed(columns, "evaluate").with_row_index("episode")
+    each = [
+        framed(columns, "evaluate").with_columns(trained=pl.lit(mark, pl.Int64))
+        for mark, columns in outcome.evaluations.items()
+    ]
+    if each:
+        yield pl.concat(each, how="diagonal", rechunk=True).with_row_index("episode")
 
 
 def joined(manifest: Manifest, parts: dict[str, list[pl.LazyFrame]]) -> pl.LazyFrame:
