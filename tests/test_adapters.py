@@ -336,6 +336,7 @@ class OldStyle(Stream):
         (partial(Stream, lambda t: object()), "an observation cannot hold <object"),
         (partial(Stream, lambda t: {"action_mask": [0, 0]}), "no legal action"),
         (partial(Stream, lambda t: {"action_mask": [1]}), "for each of its 2 actions"),
+        (partial(Stream, lambda t: {"action_mask": [0, 2]}), "not a list of actions"),
         (partial(OldStyle, abs), r"should return \(observations, rewards, terminated, trunc"),
         ("pettingzoo:classic/tictactoe-v2", "Did you mean 'classic/tictactoe-v3'"),
         ("openspiel:markov_socer", "Did you mean 'markov_soccer'"),
@@ -379,3 +380,28 @@ def test_where_one_wins_what_the_other_loses_teams_are_judged_by_seat_0():
     assert (learner["reward"], learner["beats"]) == (0, 1)
     titles = [axes.get_title() for axes in results.plot().axes]
     assert titles == ["Reward, seat 0", "Reward, seat 1", "Steps"]
+
+
+def test_what_the_users_script_registers_is_known_in_the_workers(monkeypatch):
+    spec = gymnasium.envs.registration.EnvSpec("Own-v0", partial(Stream, abs, 1.0))
+    monkeypatch.setitem(gymnasium.registry, "Own-v0", spec)
+    rows = run(described("gymnasium:Own-v0", "random", trials=1)).episodes
+    assert rows["reward"].to_list() == [25]
+
+
+def test_a_tuple_environment_can_have_an_info_and_an_end_for_each_seat():
+    class Pair(gymnasium.Env):
+        action_space = spaces.Tuple([spaces.Discrete(2), spaces.Discrete(3)])
+        infos = ({"action_mask": [0, 1]}, {"action_mask": [0, 0, 1]})
+
+        def reset(self, seed=None, options=None):
+            self.time = 0
+            return (0, 0), self.infos
+
+        def step(self, actions):
+            self.time += 1
+            return (0, 0), actions, [True, self.time == 3], False, self.infos
+
+    assert (
+        recorded(hosted(described(Pair, "iql", "level1", episodes=5))).tolist() == [[3, 1, 6]] * 5
+    )

@@ -20,6 +20,7 @@ import instep
 from instep import InstepError
 from instep.compiled import Space, Task, TaskKernels, below, variables
 from instep.core.seeds import streams
+from instep.experiments.plan import plan
 
 SHORT = {"max_steps": 20}
 
@@ -230,6 +231,8 @@ class Locked(Diary):
         (agent(step=lambda self: 0), r"no `act`. Add a method act\(self"),
         (agent(act=lambda self, observation, mask: 0), "parameter 'mask', and can be given only"),
         (agent(act=lambda self: 0, learn=lambda self, s, action, reward: 0), "that came next"),
+        (agent(act=lambda self: 0, learn=lambda self, obs, done=False: 0), "parameter 'done'"),
+        (lambda observation: 0, "A function must return an agent"),
         (agent(act=lambda self: None), "returned None"),
         (agent(act=lambda self: 1.0), "returned 1.0"),
         (agent(act=lambda self: -1), r"legal actions were \[0, 1, 2, 3, 4\]"),
@@ -337,3 +340,65 @@ def test_an_edit_to_anything_that_a_task_uses_is_compiled_afresh():
         Path("prizes.py").write_text(f"PRIZE = {prize}\ndef prize():\n    return PRIZE")
         tops.append(run("my_task.toml").episodes.select(pl.max("reward")).item())
     assert tops == [10, 1000]
+
+
+def test_each_trial_gets_the_users_code_as_it_was_given(monkeypatch):
+    monkeypatch.setattr(Sharing, "calls", 7)
+    described = {"trials": 3, "episodes": 7, "task": "matrix", "teams": {"a": [Picking, "fixed"]}}
+    assert run(described, workers=1).episodes["reward"].to_list() == ([0] * 6 + [1]) * 3
+    assert Sharing.calls == 7
+
+
+class Picking:
+    def act(self):
+        Sharing.calls += 1
+        return Sharing.calls // 7 % 2
+
+
+def test_copies_of_an_agent_do_not_share_their_luck():
+    class Lucky:
+        def __init__(self):
+            self.dice = np.random.default_rng(0)
+
+        def act(self):
+            return self.dice.integers(2)
+
+    described = {"trials": 2, "episodes": 50, "task": "matrix", "teams": {"a": [Lucky()] * 2}}
+    first, second = run(described, workers=1).episodes.partition_by("trial")
+    assert 0.2 < first["reward"].mean() < 0.8
+    assert not first["reward"].equals(second["reward"])
+
+
+def test_a_base_class_is_given_what_its_subclass_passes_on():
+    class Base:
+        def __init__(self, actions=2):
+            self.actions = actions
+
+    class Sub(Base):
+        def __init__(self, **keys):
+            super().__init__(**keys)
+
+        def act(self):
+            return 0
+
+    assert hosted(pair(Sub, "random", episodes=1)).players[0].guest.actions == 5
+
+
+def test_a_module_imported_only_later_is_watched_too():
+    write()
+    Path("mine.py").write_text("class Mine:\n    def act(self):\n        import helper\n")
+    assert "helper.py" in plan("e.toml").manifest.sources
+
+
+def test_fields_keep_their_case_and_cannot_take_our_names():
+    class Cased(task_of(far)):
+        N: int = 1
+
+    class Clashing(task_of(far)):
+        steps: int = 1
+
+    assert (
+        plan(pair("iql", "iql") | {"task": {"name": Cased, "n": 3}}).setups["pair"].tasks[0].N == 3
+    )
+    with pytest.raises(InstepError, match="instep uses the name 'steps'"):
+        instep.check(Clashing)

@@ -164,7 +164,9 @@ class Lane:
         self._claim(size(self.log) * int(self.clock.episode) // len(self.log.steps))  # for a frame
         episodes = int(self.clock.episode)
         columns = log.columns(self.log, episodes)
-        columns |= self._measures.columns(self.log.tallies[:episodes], self.log.sums[:episodes])
+        columns |= self._measures.columns(
+            self.log.tallies[:episodes], [mean[:episodes] for mean in self.log.means]
+        )
         films = self._camera.films if self._camera else []
         players = self.players if self.setup.followed else []
         return Outcome(columns, self._stop(), films, players, evaluations=self.evaluations)

@@ -8,15 +8,17 @@ from instep.core.arrays import Array
 from instep.kernel.compile import kernel
 from instep.kernel.records import Record
 
+TOTAL, COUNT = range(2)
+
 
 class Log(NamedTuple):
     steps: Array
     truncated: Array
     returns: tuple[Array, ...]  # one column for each seat
     tallies: Array  # [episode, k]: the count at `places[k]` of `step.tally`
-    sums: Array  # [episode, k]: what `sheet[k]` had come to
+    means: tuple[Array, ...]  # a column for each row of `sheet`, or one that is empty
     places: Array
-    sheet: Array
+    sheet: Array  # a total and a count in each row, for the episode under way
 
 
 def new_log(episodes: int, seats: int, places: Array, sheet: Array) -> Log:
@@ -25,7 +27,7 @@ def new_log(episodes: int, seats: int, places: Array, sheet: Array) -> Log:
         np.empty(episodes, np.bool_),
         tuple(np.empty(episodes) for _ in range(seats)),
         np.empty((episodes, len(places)), np.uint32),
-        np.empty((episodes, len(sheet)), np.float32),
+        tuple(np.empty(episodes, np.float32) for _ in sheet) or (np.empty(0, np.float32),),
         places,
         sheet,
     )
@@ -40,7 +42,7 @@ def extended(log: Log, episodes: int) -> Log:
 
 
 def _arrays(log: Log) -> tuple[Array, ...]:
-    return log.steps, log.truncated, *log.returns, log.tallies, log.sums
+    return log.steps, log.truncated, *log.returns, log.tallies, *log.means
 
 
 @kernel
@@ -52,8 +54,9 @@ def write(log: Log, step: Record, clock: Record) -> None:
         truncated |= step.truncated[seat] != 0 and not step.terminated[seat]
     for k in range(log.tallies.shape[1]):
         log.tallies[episode, k] = step.tally[log.places[k, 0], log.places[k, 1]]
-    for k in range(log.sums.shape[1]):
-        log.sums[episode, k], log.sheet[k] = log.sheet[k], 0
+    for k in range(len(log.means) if len(log.sheet) else 0):
+        log.means[k][episode] = log.sheet[k, TOTAL] / log.sheet[k, COUNT]
+        log.sheet[k, TOTAL] = log.sheet[k, COUNT] = 0
     log.steps[episode], log.truncated[episode] = clock.time, truncated
 
 

@@ -11,6 +11,7 @@ from instep.core.arrays import Array
 from instep.core.trial import Setup
 from instep.engine import loop
 from instep.engine.guests import Guest
+from instep.engine.log import COUNT, TOTAL
 from instep.engine.player import Player
 from instep.kernel.compile import Kernel, kernel
 from instep.kernel.contract import Forecast, Learner, Task
@@ -18,7 +19,7 @@ from instep.kernel.records import Record, variables
 from instep.kernel.step import NEW_STATES, TURNS, Space
 
 LEAST_CHANCE = 1e-6  # so that one surprise costs at most 13.8 nats
-_LOSS, _HITS, _GUESSES = range(3)
+_LOSS, _HITS = range(2)
 
 
 @cache
@@ -45,18 +46,21 @@ def _scoring(predict: Forecast, restricted: bool) -> Kernel:
 @kernel
 def _score(weights: Array, legal: Array, restricted: bool, action: int, sums: Array) -> None:
     """Only what the partner could do counts. A tie for the best guess shares the hit."""
-    given, total, above, level = weights[np.uint32(action)], np.float32(0), 0, 0
+    given, total = weights[np.uint32(action)], np.float32(0)
     for b in range(len(legal)):
-        counts = not restricted or legal[b] != 0
-        total += weights[b] if counts else np.float32(0)
-        above += counts and weights[b] > given
-        level += counts and weights[b] == given
-    if given < total:  # otherwise it was certain, and right
-        sums[_LOSS] -= math.log(max(given / total, np.float32(LEAST_CHANCE)))
-    elif not total:
-        sums[_LOSS] += math.log(level)
-    sums[_HITS] += 0.0 if above else 1.0 if level == 1 else 1.0 / level
-    sums[_GUESSES] += 1
+        total += weights[b] if not restricted or legal[b] else np.float32(0)
+    hit, chance = 1.0, given / total
+    if not chance > 0.5:
+        above, level = 0, 0
+        for b in range(len(legal)):
+            above += weights[b] > given and (not restricted or legal[b] != 0)
+            level += weights[b] == given and (not restricted or legal[b] != 0)
+        hit, chance = 0.0 if above else 1 / level, chance if total else np.float32(1 / level)
+    if chance < 1:
+        sums[_LOSS, TOTAL] -= math.log(max(chance, np.float32(LEAST_CHANCE)))
+    sums[_HITS, TOTAL] += hit
+    sums[_LOSS, COUNT] += 1
+    sums[_HITS, COUNT] += 1
 
 
 @kernel
@@ -67,12 +71,13 @@ def _discount(rate: Record, step: Record, clock: Record, value: Array) -> None:
         earned += clock.returns[seat] + step.reward[seat]
     if clock.time == 0:
         rate.counted = 0
-    value[0] += (earned - rate.counted) * rate.discount ** max(clock.time - 1, 0)
+    value[COUNT] = 1
+    value[TOTAL] += (earned - rate.counted) * rate.discount ** max(clock.time - 1, 0)
     rate.counted = earned
 
 
 class Measures:
-    """Counts lie in `step.tally`, at `places`. Sums lie in `sheet`. The log copies both."""
+    """Counts lie in `step.tally`, at `places`. Means build up in `sheet`. The log copies both."""
 
     def __init__(self, setup: Setup[Task, Learner], space: Space) -> None:
         self._setup, self._space = setup, space
@@ -87,33 +92,28 @@ class Measures:
                 scored.add(seat)
         self.places = np.array(list(self._counts.values()), np.uint32).reshape(-1, 2)
 
-        self._scores = {seat: slice(3 * k, 3 * k + 3) for k, seat in enumerate(sorted(scored))}
-        self.sheet = np.zeros(3 * len(scored) + bool(setup.discount) + bool(setup.pool))
-        self.partner = self.sheet[-1:] if setup.pool else np.zeros(1)
-        self._discounted = 3 * len(scored)
+        self._means = [f"{name}_{k}" for k in sorted(scored) for name in ("log_loss", "accuracy")]
+        self._means += ["discounted"] * bool(setup.discount) + ["partner"] * bool(setup.pool)
+        self.sheet = np.zeros((len(self._means), 2))
+        self.partner = self.sheet[-1] if setup.pool else np.zeros(2)
         self._rate = variables(discount=float(setup.discount or 1), counted=0.0)
         self._room = variables(weights=np.zeros((space.partners, space.choices), np.float32))
 
     def calls(self, step: Record, clock: Record, players: Sequence[Player]) -> Iterator[loop.Call]:
         for player in players:
             seat, predict = player.place.seat, player.agent.kernels.predict
-            if predict and seat in self._scores:
-                sums = self.sheet[self._scores[seat]]
+            if predict and f"log_loss_{seat}" in self._means:
+                sums = self.sheet[self._means.index(f"log_loss_{seat}") :]
                 state = player.memory, step, clock, np.uint64(seat), self._room, sums
                 restricted = self._space.masks or self._space.turns
                 yield loop.Call((loop.PLAY, -1), _scoring(predict, restricted), state)
         if self._setup.discount:
-            value = self.sheet[self._discounted :]
+            value = self.sheet[self._means.index("discounted")]
             yield loop.Call((loop.PLAY, 2), _discount, (self._rate, step, clock, value))
 
-    def columns(self, tallies: Array, sums: Array) -> dict[str, Array]:
+    def columns(self, tallies: Array, means: Sequence[Array]) -> dict[str, Array]:
         named = {name: tallies[:, k] for k, name in enumerate(self._counts)}
-        for seat, part in self._scores.items():
-            loss, hits, guesses = sums[:, part].T
-            with np.errstate(invalid="ignore"):  # no guess, no score
-                named |= {f"log_loss_{seat}": loss / guesses, f"accuracy_{seat}": hits / guesses}
-        if self._setup.discount:
-            named["discounted"] = sums[:, self._discounted].copy()
+        named |= dict(zip(self._means, means, strict=False))
         if self._setup.pool:
-            named["partner"] = sums[:, -1].astype(np.uint32)
+            named["partner"] = named["partner"].astype(np.uint32)
         return named

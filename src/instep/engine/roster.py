@@ -7,6 +7,7 @@ import numpy as np
 from instep.core.arrays import Array
 from instep.core.trial import Setup
 from instep.engine import loop
+from instep.engine.log import COUNT, TOTAL
 from instep.engine.player import Place, Player
 from instep.kernel.compile import kernel
 from instep.kernel.contract import Learner, Task
@@ -19,7 +20,8 @@ from instep.kernel.step import Space
 def _draw(pool: Record, step: Record, clock: Record, noted: Array) -> None:
     """Pick the partner of the next episode."""
     if not clock.playing:
-        step.partner = noted[0] = below(pool, pool.count)
+        step.partner = below(pool, pool.count)
+        noted[TOTAL], noted[COUNT] = step.partner, 1
 
 
 class Roster:

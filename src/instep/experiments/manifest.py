@@ -55,9 +55,10 @@ class Manifest(Settings):
 
     def difference(self, other: "Manifest") -> str | None:
         """Say how `other` differs in anything that bears on the results, if it does."""
+        newer = {"predictions"} if self.format == 1 else set()
         both = [name for name in self.variants if name in other.variants]
         old, new = (
-            manifest.experiment.model_dump()
+            manifest.experiment.model_dump(exclude=newer)
             | {
                 "the task's version": manifest.task_version,
                 "the order of teams": list(manifest.experiment.teams),

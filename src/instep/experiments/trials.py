@@ -120,6 +120,10 @@ class Trials:
         return [self.own, *self.later_measures][-1]
 
     @property
+    def lengths_vary(self) -> bool:
+        return self._totals["steps"].n_unique() > 1 or len(self._totals) == 1
+
+    @property
     def worst(self) -> float:
         return np.inf if self.own == "steps" else -np.inf
 

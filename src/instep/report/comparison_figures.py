@@ -1,6 +1,7 @@
 """Evaluations, meetings with strangers, cross-play, and the sensitivity to a sweep."""
 
 from collections.abc import Mapping, Sequence
+from textwrap import fill
 from typing import Any
 
 import numpy as np
@@ -59,7 +60,9 @@ def crossplay(analysis: Analysis, teams: Sequence[str]) -> Figure:
     figure = Figure(figsize=(WIDTH, min(WIDTH, 2 + 0.45 * len(teams))))
     axes = figure.add_subplot()
     names = [shortened(analysis.label(team), 28) for team in teams]
-    image = _heat_map(axes, cells, names, names, _scale(cells), analysis.worst > 0, len(teams))
+    image = _heat_map(
+        axes, cells, names, names, _scale(cells), analysis.worst > 0, max(len(teams), _MOST_TICKS)
+    )
     axes.set(xlabel="The other seats are from", ylabel="Seat 0 is from")
     figure.colorbar(image, label=own_title(analysis))
     return figure
@@ -93,7 +96,7 @@ def sensitivity(analysis: Analysis, teams: Sequence[str]) -> Figure:
 @styled()
 def heat_maps(analysis: Analysis, teams: Sequence[str]) -> Figure:
     """For each team, its two parameters with the most values."""
-    figure, grid = panels(len(teams), height=2.6 if len(teams) > 1 else 4)
+    figure, grid = panels(len(teams), height=2.1 if len(teams) > 1 else 4, most_across=2)
     scale = _scale(analysis.ranked.filter(pl.col("team").is_in(teams))["judged"].to_numpy())
     for axes, team in zip(grid, teams, strict=True):
         own = analysis.ranked.filter(team=team)
@@ -105,7 +108,7 @@ def heat_maps(analysis: Analysis, teams: Sequence[str]) -> Figure:
         ):
             cells[ys.index(y), xs.index(x)] = value
         labels = list(map(_text, xs)), list(map(_text, ys))
-        room = _MOST_TICKS // min(len(teams), 2)
+        room = _MOST_TICKS if len(teams) == 1 else 5
         image = _heat_map(axes, cells, *labels, scale, analysis.worst > 0, room)
         axes.set(title=shortened(team, 34), xlabel=across, ylabel=down)
     figure.colorbar(image, ax=grid, label=judged_title(analysis), aspect=30)
@@ -134,7 +137,7 @@ def _values(table: pl.DataFrame, column: str) -> list[Any]:
 
 
 def _text(value: Any) -> str:
-    return f"{value:.3g}" if isinstance(value, float) else shortened(str(value), 20)
+    return f"{value:.3g}" if isinstance(value, float) else fill(shortened(str(value), 32), 12)
 
 
 def _scale(values: Array) -> Normalize:
@@ -168,5 +171,10 @@ def _heat_map(
 def _label_places(axis: Any, labels: list[str], room: int, turned: bool) -> None:
     places = range(0, len(labels), -(-len(labels) // room))
     shown = [labels[place] for place in places]
-    slant = {"rotation": 30, "ha": "right"} if turned and sum(map(len, shown)) > 24 else {}
+    widest = max(len(line) for label in shown for line in label.split("\n"))
+    slant = (
+        {"rotation": 30, "ha": "right"}
+        if turned and widest * len(shown) > min(6 * room, 60)
+        else {}
+    )
     axis.set_ticks(places, shown, **slant)

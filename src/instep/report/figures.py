@@ -76,7 +76,7 @@ def _draw_curves(
 def reward_curves(analysis: Analysis, teams: Sequence[str]) -> Figure:
     """The return of an episode, for each seat where a few earn differently, and its length."""
     by_seat = analysis.seat_returns if len(analysis.seat_returns) <= _SEATS_DRAWN else []
-    columns = [*(by_seat or [analysis.own]), "steps"]
+    columns = [*(by_seat or [analysis.own]), *["steps"] * analysis.lengths_vary]
     figure, grid = panels(len(columns))
     for axes, column in zip(grid, columns, strict=True):
         curves = analysis.curves(teams, pl.col(column), bins=60, worst=-np.inf)
@@ -87,8 +87,10 @@ def reward_curves(analysis: Analysis, teams: Sequence[str]) -> Figure:
     return figure
 
 
-def panels(count: int, sharey: bool = False, height: float = 2.2) -> tuple[Figure, list[Axes]]:
-    across = count if count < 3 else 2 if count == 4 else 3
+def panels(
+    count: int, sharey: bool = False, height: float = 2.2, most_across: int = 3
+) -> tuple[Figure, list[Axes]]:
+    across = min(2 if count == 4 else count, most_across)
     down = -(-count // across)
     figure = Figure(figsize=(WIDTH, 0.9 + height * down))
     grid = figure.subplots(down, across, sharey=sharey, squeeze=False).ravel()

@@ -58,7 +58,7 @@ def _columns(analysis: Analysis) -> list[str]:
     else:
         by_seat = analysis.seat_returns if len(analysis.seat_returns) <= _SEATS_SHOWN else []
         finals = [f"final_{name}" for name in by_seat or [analysis.own]]
-        columns = [analysis.own, *finals, "final_steps"]
+        columns = [analysis.own, *finals, *["final_steps"] * analysis.lengths_vary]
     columns += ["recurring"] * ("recurring" in analysis.summary)
     return [*columns, "beats", *["diverged"] * bool(analysis.summary["diverged"].sum())]
 
