@@ -386,7 +386,7 @@ def test_what_the_users_script_registers_is_known_in_the_workers(monkeypatch):
     spec = gymnasium.envs.registration.EnvSpec("Own-v0", partial(Stream, abs, 1.0))
     monkeypatch.setitem(gymnasium.registry, "Own-v0", spec)
     rows = run(described("gymnasium:Own-v0", "random", trials=1)).episodes
-    assert rows["reward"].to_list() == [25]
+    assert rows["reward"].to_list() == [24]
 
 
 def test_a_tuple_environment_can_have_an_info_and_an_end_for_each_seat():

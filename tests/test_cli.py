@@ -54,7 +54,7 @@ def test_list_gives_parameters_and_defaults():
     agents = json.loads(command("list", "--json").stdout)["agents"]
     defaults = {parameter["name"]: parameter["default"] for parameter in agents[3]["parameters"]}
     usual = {"alpha": 0.1, "gamma": 0.99, "beta": "auto", "rho": 0.1, "initial_q": 0}
-    assert defaults == usual | {"reading": "bounded"}
+    assert defaults == usual | {"reading": "bounded", "epsilon": None, "ties": None}
 
 
 @pytest.mark.parametrize(

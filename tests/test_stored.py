@@ -1,5 +1,6 @@
 """What a release has stored opens in every later one. Never regenerate these samples."""
 
+import shutil
 from pathlib import Path
 
 import pytest
@@ -32,3 +33,25 @@ def test_an_agent_of_format_1():
     assert agent.explain("hall").q.tolist() == [[0, 2], [0, 0]]
     why = agent.explain(("room", 2))
     assert (why.q.tolist(), why.partner_model.tolist()) == ([[0, 0], [0, 4]], [0.25, 0.75])
+
+
+def test_a_run_of_format_1_goes_on_after_an_upgrade():
+    shutil.copytree(STORED / "run-1", "out")
+    experiment = instep.load("out").experiment
+    assert instep.run(experiment, "out", report=False).episodes["steps"].to_list() == STEPS
+
+
+def test_a_tuned_run_of_format_2():
+    results = instep.load(STORED / "run-2")
+    assert results.summary().select("variant", "evaluated", "test").rows() == [
+        ("a (action=0)", 1, 0)
+    ]
+    assert results.tuning.summary()["evaluated"].to_list() == [0, 1]
+    assert results.report("report").exists()
+
+
+def test_an_agent_of_format_2():
+    agent = instep.Agent.load(STORED / "agent-2.npz")
+    agent.learn("end", 8, 1, terminated=True)  # it was saved after taking action 1 in "room"
+    why = agent.explain("room")
+    assert (why.q.tolist(), why.partner_model.round(2).tolist()) == ([[1, 0], [0, 4]], [0.5, 0.5])

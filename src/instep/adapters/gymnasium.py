@@ -32,8 +32,9 @@ def own_registrations() -> list[Any]:
 
 
 def _home(entry_point: Any) -> str:
-    named = isinstance(entry_point, str)
-    return str(entry_point.partition(":")[0] if named else getattr(entry_point, "__module__", ""))
+    if isinstance(entry_point, str):
+        return entry_point.partition(":")[0]
+    return str(getattr(getattr(entry_point, "func", entry_point), "__module__", ""))
 
 
 def register(specs: list[Any]) -> None:

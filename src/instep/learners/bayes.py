@@ -92,16 +92,14 @@ def learn(memory: Memory, step: Record, seat: int) -> None:
     if mind.frozen:
         return
     _value_by_type(memory, step, seat)
-    q, reward = memory.table.rows[mind.acted_in].q, eq.Value(step.reward[seat])
+    q, reward = memory.table.rows[mind.acted_in].q, step.reward[seat]
     for kind in range(len(mind.belief)):
         eq.rule_out(mind.by_type[kind], step.legal[seat])
         future = (
             eq.Value(0) if step.terminated[seat] else eq.attainable(eq.best(mind.by_type[kind]))
         )
         cell = kind, own, other
-        q[cell] = eq.q_update(
-            q[cell], reward, future, exploration.rate(mind, mind.alpha), mind.gamma
-        )
+        q[cell] = exploration.updated(mind, q[cell], reward, future, mind.alpha)
         step.diverged |= not np.isfinite(q[cell])
 
 

@@ -1,8 +1,8 @@
 """From the values of a state's actions to the action taken: Boltzmann, or epsilon-greedy.
 
 A fixed `beta` suits one scale of reward. With "auto", the n-th choice in a state has
-beta = (0.8 ln(n) + (n - 1) / 1000) / (its best value - its worst), so multiplying all rewards by a
-constant changes no choice. An action taken with a small chance is then learned about faster in
+beta = ln(n)² / 5 / (its best value - its worst), so multiplying all rewards by a constant changes
+no choice. Good news of an action taken with a small chance is then learned faster, in
 proportion. Otherwise, where every action pays, the first to be tried would stay ahead for ever.
 """
 
@@ -67,8 +67,7 @@ def is_auto(row: Record) -> bool:
 def inverse_temperature(mind: Record, row: Record, values: Array) -> eq.Value:
     if not is_auto(row):
         return eq.Value(mind.beta)
-    choice = eq.Value(row.visits[0]) + eq.Value(1)
-    sharpness = eq.Value(0.8) * np.log(choice) + (choice - eq.Value(1)) / eq.Value(1000)
+    sharpness = np.log(eq.Value(row.visits[0]) + eq.Value(1)) ** 2 / eq.Value(5)
     return eq.Value(sharpness / max(mind.top - eq.worst(values), _LEAST_GAP))
 
 
@@ -91,9 +90,13 @@ def choose(mind: Record, row: Record, values: Array, legal: Array) -> int:
 
 
 @kernel
-def rate(mind: Record, alpha: eq.Value) -> eq.Value:
-    """The learning rate for the action last chosen."""
-    return eq.Value(min(eq.Value(1), alpha * mind.boost))
+def updated(
+    mind: Record, q: eq.Value, reward: float, future: eq.Value, alpha: eq.Value
+) -> eq.Value:
+    """Return the new Q-value of the action last chosen."""
+    if mind.boost > 1 and reward + mind.gamma * future > q:
+        alpha = min(eq.Value(1), alpha * mind.boost)
+    return eq.q_update(q, eq.Value(reward), future, alpha, mind.gamma)
 
 
 @kernel

@@ -35,13 +35,13 @@ def act(memory: Memory, step: Record, seat: int) -> None:
 
 @kernel
 def learn(memory: Memory, step: Record, seat: int) -> None:
-    mind, future, reward = memory.mind, eq.Value(0), eq.Value(step.reward[seat])
+    mind, future, reward = memory.mind, eq.Value(0), step.reward[seat]
     if not step.terminated[seat]:
         appraise(memory, step, seat)
         future = eq.attainable(mind.top)
     q, action = memory.table.rows[mind.acted_in].q, step.joint_action[seat, seat]
     alpha = mind.alpha if reward + mind.gamma * future >= q[action] else mind.alpha_down
-    q[action] = eq.q_update(q[action], reward, future, exploration.rate(mind, alpha), mind.gamma)
+    q[action] = exploration.updated(mind, q[action], reward, future, alpha)
     step.diverged |= not np.isfinite(q[action])
 
 

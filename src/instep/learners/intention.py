@@ -85,6 +85,8 @@ def act(memory: Memory, step: Record, seat: int) -> None:
     row = memory.table.rows[mind.state]
     step.action[seat] = exploration.choose(mind, row, mind.values[mind.chosen], step.legal[seat])
     step.tally[seat, mind.chosen] += 1
+    if mind.chosen == 2:  # habit, and not a low value, is what makes its other actions rare
+        mind.boost = 1
 
 
 @kernel
@@ -103,13 +105,7 @@ def learn(memory: Memory, step: Record, seat: int) -> None:
 
     future = eq.Value(0) if step.terminated[seat] else _future(memory, step, seat)
     cell = did[seat], joint_index(step, seat, row.partner_models)
-    row.q[cell] = eq.q_update(
-        row.q[cell],
-        eq.Value(step.reward[seat]),
-        future,
-        exploration.rate(mind, mind.alpha),
-        mind.gamma,
-    )
+    row.q[cell] = exploration.updated(mind, row.q[cell], step.reward[seat], future, mind.alpha)
     if not np.isfinite(row.q[cell]):
         step.diverged = True
 
