@@ -40,9 +40,8 @@ def against_lbforaging():
             took = np.median(
                 [seconds(experiment | {"teams": {"a": team}}, workers=1) for _ in "abc"]
             )
-            print(
-                f"{name:<16}{learner:<8}{8 / took:5.2f}M/s  {8e6 / took / bare:4.0f}x bare ({bare:,.0f}/s)"
-            )
+            ratio = f"{8e6 / took / bare:4.0f}x bare ({bare:,.0f}/s)"
+            print(f"{name:<16}{learner:<8}{8 / took:5.2f}M/s  {ratio}", flush=True)
 
 
 def six_learners():

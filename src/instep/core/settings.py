@@ -101,7 +101,7 @@ def _as_meant(key: str, value: Any, kind: Any) -> Any:
     value = value if kind is Any else plain(value)
     if get_origin(kind) is list and isinstance(value, list):
         return [_as_meant(key, item, get_args(kind)[0]) for item in value]
-    if Literal in map(get_origin, (kind, *get_args(kind))) and isinstance(value, str):
+    if isinstance(value, str) and any(get_origin(k) is Literal for k in (kind, *get_args(kind))):
         return value.lower()
     if isinstance(value, bool) and kind is not bool and kind is not Any:
         # Pydantic would make it a number.

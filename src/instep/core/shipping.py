@@ -61,7 +61,7 @@ def _code(make: Any, arguments: tuple[Any, ...], file: str) -> Any:
 
 
 def reseeded(thing: Any, seed: int) -> Any:
-    """Return a copy of an agent or an environment, whose generators do not repeat another copy's."""
+    """Return a copy of an agent or an environment, whose generators are seeded anew."""
     thing, seeds = copy.deepcopy(thing), random.Random(seed)
     for value in getattr(getattr(thing, "unwrapped", thing), "__dict__", {}).values():
         if isinstance(value, random.Random | np.random.RandomState):

@@ -52,7 +52,7 @@ class Analysis(Curves):
 
     @cached_property
     def best(self) -> list[str]:
-        """The best variant of each team in each setting of the task. Without a sweep, every team."""
+        """The best variant of each team in each setting of the task, or else every team."""
         chosen = {team for field in self.fields for team in field}
         return [team for team in self.run.teams if team in chosen]
 

@@ -28,7 +28,7 @@ class Curves(Trials):
 
     @cached_property
     def span(self) -> int:
-        """The budget of steps, or as many episodes as three quarters of some team's trials ended."""
+        """The budget of steps, or as many episodes as three quarters of a team's trials ended."""
         if self.by_steps:
             return self.run.manifest.experiment.steps or 1
         reached = self._totals.group_by("team").agg(pl.col("episodes").quantile(0.25, "higher"))

@@ -80,7 +80,7 @@ class Sweep:
         return [k for k, axis in enumerate(self.axes) if seat in (axis.seats or {}).get(team, ())]
 
     def _of(self, team: str) -> list[int]:
-        """The axes that bear on a team: the task's, its agents', and those of what it starts from."""
+        """The axes that bear on a team: the task's, its agents', and its forebears'."""
         own = {k for k, axis in enumerate(self.axes) if axis.seats is None or team in axis.seats}
         return sorted(own.union(self._of(self._parents[team]) if team in self._parents else ()))
 

@@ -49,7 +49,7 @@ class World:
         for seat in {seat for seats in setup.newcomers.values() for seat in seats}:
             if setup.agents[seat] is None:
                 raise InstepError(
-                    f"{where}: a change gives away seat {seat}, which is drawn from partners.train. "
+                    f"{where}: a change gives away seat {seat}, which partners.train fills. "
                     "List an agent for that seat, or remove the change."
                 )
 

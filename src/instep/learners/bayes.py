@@ -24,7 +24,7 @@ from instep.learners import equations as eq
 from instep.learners import exploration
 from instep.learners.explanation import Explanation, looking_at
 from instep.learners.scripts import Script
-from instep.learners.tabular import LOOK_UP, Valuing
+from instep.learners.tabular import LOOK_UP, Valuing, take_action
 
 _LEAST_LIKELIHOOD = 1e-3  # a partner need not be of any type, so none is ever ruled out
 
@@ -76,8 +76,7 @@ def appraise(memory: Memory, step: Record, seat: int) -> None:
 def act(memory: Memory, step: Record, seat: int) -> None:
     mind = memory.mind
     appraise(memory, step, seat)
-    row = memory.table.rows[mind.state]
-    step.action[seat] = exploration.choose(mind, row, mind.values, step.legal[seat])
+    take_action(memory, step, seat, mind.values)
     for kind in range(len(mind.belief)):
         for b in range(mind.chances.shape[1]):
             mind.likelihood[kind, b] = max(mind.chances[kind, b], _LEAST_LIKELIHOOD)

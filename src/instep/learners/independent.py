@@ -11,7 +11,7 @@ from instep.kernel.step import Space
 from instep.learners import equations as eq
 from instep.learners import exploration
 from instep.learners.explanation import Explanation, looking_at
-from instep.learners.tabular import Memory, Tabular, Valuing, table_kernels
+from instep.learners.tabular import Memory, Tabular, Valuing, table_kernels, take_action
 
 
 @kernel
@@ -27,10 +27,8 @@ def appraise(memory: Memory, step: Record, seat: int) -> None:
 
 @kernel
 def act(memory: Memory, step: Record, seat: int) -> None:
-    mind = memory.mind
     appraise(memory, step, seat)
-    row = memory.table.rows[mind.state]
-    step.action[seat] = exploration.choose(mind, row, mind.values, step.legal[seat])
+    take_action(memory, step, seat, memory.mind.values)
 
 
 @kernel

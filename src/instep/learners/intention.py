@@ -8,7 +8,7 @@ from instep.kernel.records import Record
 from instep.learners import equations as eq
 from instep.learners import exploration
 from instep.learners.partners import joint_index, multiply, note_possible, partner_seat, restrict
-from instep.learners.tabular import Memory, table_kernels
+from instep.learners.tabular import Memory, table_kernels, take_action
 
 SWITCHING = 3  # the level that chooses among the other three
 
@@ -82,8 +82,7 @@ def act(memory: Memory, step: Record, seat: int) -> None:
     mind = memory.mind
     if not mind.appraised:
         appraise(memory, step, seat)
-    row = memory.table.rows[mind.state]
-    step.action[seat] = exploration.choose(mind, row, mind.values[mind.chosen], step.legal[seat])
+    take_action(memory, step, seat, mind.values[mind.chosen])
     step.tally[seat, mind.chosen] += 1
     if mind.chosen == 2:  # habit, and not a low value, is what makes its other actions rare
         mind.boost = 1

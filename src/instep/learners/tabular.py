@@ -158,6 +158,12 @@ def recall(memory: Memory, step: Record, seat: int) -> None:
 LOOK_UP = glance, recall
 
 
+@kernel
+def take_action(memory: Any, step: Record, seat: int, values: Array) -> None:
+    row = memory.table.rows[memory.mind.state]
+    step.action[seat] = exploration.choose(memory.mind, row, values, step.legal[seat])
+
+
 def table_kernels(act: SeatKernel, learn: SeatKernel, predict: Any = None) -> SeatKernels:
     """Return the kernels of a learner that looks its state up, and learns nothing when frozen."""
 

@@ -1,4 +1,4 @@
-"""WoLF-PHC (Bowling and Veloso): a mixed policy climbs Q, fast when losing and slowly when winning."""
+"""WoLF-PHC (Bowling and Veloso): a mixed policy climbs Q, and faster when it is losing."""
 
 from typing import Any
 

@@ -65,9 +65,7 @@ def _strangers(analysis: Analysis, teams: Sequence[str], store: Path) -> Iterato
             if experiment.partners.frozen
             else "goes on learning"
         )
-        caption = (
-            f"Each partner meets its own copy of the trained learner, which {manner}. {_BANDS}"
-        )
+        caption = f"Each partner meets a copy of the trained learner, which {manner}. {_BANDS}"
         yield from _pictures(
             comparison_figures.meetings, analysis, teams, store / "partners", caption
         )
@@ -76,7 +74,7 @@ def _strangers(analysis: Analysis, teams: Sequence[str], store: Path) -> Iterato
         yield Heading("Cross-play")
         manner = "frozen" if experiment.crossplay.frozen else "still learning"
         caption = (
-            f"Agents that trained apart, {manner}, over {experiment.crossplay.episodes:,} episodes: "
+            f"Agents trained apart, {manner}, for {experiment.crossplay.episodes:,} episodes: "
             "the interquartile mean over trials. On the diagonal they trained together."
         )
         for k, field in enumerate(analysis.fields[:TEAMS_IN_A_FIGURE]):
@@ -95,8 +93,9 @@ def _sweep(analysis: Analysis, store: Path, tuned: bool) -> Iterator[Block]:
         counts = [variant.team for variant in variants.values()]
         tried = ", ".join(f"{team} {counts.count(team):,}" for team in experiment.teams)
         yield (
-            f"Each setting had {experiment.trials:,} trials with the seed {experiment.seed}, and met "
-            f"no test partner. The rest of this page is from other trials. Settings tried: {tried}."
+            f"Each setting had {experiment.trials:,} trials with the seed {experiment.seed}, "
+            "and met no test partner. The rest of this page is from other trials. "
+            f"Settings tried: {tried}."
         )
     varied = {team: len(comparison_figures.swept(analysis, team)) for team in experiment.teams}
     for draw, least, stem, caption in (

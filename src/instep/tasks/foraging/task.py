@@ -26,7 +26,7 @@ _Things = Annotated[
 
 
 class Foraging(Task):
-    """Level-based foraging: food is lifted by those beside it, if their levels add up to its own."""
+    """Level-based foraging: those beside a food lift it, if they are strong enough together."""
 
     kernels = KERNELS
     trusted = True
