@@ -31,7 +31,7 @@ class Counting:
     def __init__(self):
         self.lessons = 0
 
-    def act(self, partner):
+    def act(self, partner, frozen):
         return int(self.lessons > 0) if partner is None else list(POOL).index(partner)
 
     def learn(self):
@@ -127,7 +127,7 @@ def test_the_users_agent_is_copied_whole_and_a_frozen_one_is_not_taught():
     assert rows["reward"].to_list() == [1, 0, 0, 1, 1]
 
     class Third(Counting):
-        def act(self):
+        def act(self, frozen):
             return int(self.lessons >= 2)
 
     rows = run(game({"a": [Third, LEFT]}, episodes=2, trials=1, evaluate={"episodes": 3})).episodes
@@ -256,6 +256,8 @@ def test_summaries_export_and_names_stay_text():
             "1,000,000,000,000 var",
         ),
         ({"sweep": {"beta": range(2000)}, "trials": 1000}, "2,000,000 trials"),
+        ({"partners": {"train": {"x": "iql"}, "test": {"x": "jal"}}}, "two different agents"),
+        ({"judge": 0}, "judges whole teams"),
         ({"tune": {}}, r"Add a \[sweep\]"),
         ({"tune": {"seed": 0}, "sweep": {"rho": [0, 1]}}, "the seeds that it tunes on"),
         ({"evaluate": {"every": 1}, "steps": 10**6}, "it counts steps"),
@@ -274,3 +276,65 @@ def test_a_mistake_is_refused_before_any_work(keys, message):
 def test_the_bundled_comparison_gives_six_learners_an_equal_budget():
     variants = plan(instep.init("partners")).tuning.manifest.variants.values()
     assert pl.Series([variant.team for variant in variants]).unique_counts().to_list() == [9] * 6
+
+
+DILEMMA = {"name": "matrix", "game": "prisoners_dilemma"}
+
+
+@pytest.mark.parametrize(
+    ("keys", "column", "values"),
+    [
+        ({"teams": {"c": [LEFT] * 2, "d": [RIGHT] * 2}}, "reward", [3, 1]),
+        ({"teams": {"c": [LEFT, RIGHT], "d": [RIGHT, LEFT]}}, "reward_0", [0, 5]),
+        ({"teams": {"c": [LEFT, RIGHT], "d": [RIGHT, LEFT]}, "judge": 1}, "reward_1", [5, 0]),
+        ({"teams": {"c": [LEFT] * 2, "d": [RIGHT] * 2}, "crossplay": {}}, "crossplay", [0, 5]),
+        (
+            {
+                "task": {"name": "matrix", "seats": 3, "payoffs": [[[[0, 9, 0]]], [[[1, 0, 0]]]]},
+                "teams": {"c": [LEFT, LEFT], "d": [RIGHT, LEFT]},
+                "partners": {"seats": [2], "train": [LEFT], "test": [LEFT]},
+            },
+            "test",
+            [4.5, 0.5],
+        ),
+    ],
+)
+def test_a_team_is_judged_by_its_own_seats(keys, column, values):
+    results = run(game({}, task=DILEMMA, episodes=2) | keys)
+    assert results.summary()[column].to_list() == values
+    assert results.summary()["beats"][0] == (values[0] > values[1])
+    assert results.report("report").exists()
+
+
+def test_a_teams_own_variants_are_not_other_teams():
+    teams = {"left": [LEFT] * 2, "right": [RIGHT] * 2}
+    results = run(game(teams, crossplay={}, sweep={"left.noise": [0, 1e-9]}, episodes=1))
+    assert results.summary()["crossplay"].to_list() == [0, 0, 0]
+
+
+def test_no_meeting_is_held_in_a_task_that_training_never_reached():
+    changes = [{"episode": 1000, "task": {"noise": 1}}]
+    described = game({"a": [LEFT] * 2}, episodes=None, steps=300, changes=changes, crossplay={})
+    with pytest.raises(InstepError, match="after 300 episodes, and never came to the change"):
+        run(described)
+
+
+def test_a_frozen_agent_must_say_whether_it_keeps_track():
+    class Unclear:
+        last = 0
+
+        def act(self):
+            return self.last
+
+        def learn(self, partner_actions):
+            [self.last] = partner_actions
+
+    class TitForTat(Unclear):
+        def learn(self, partner_actions, frozen):
+            super().learn(partner_actions)
+
+    described = game({}, task=DILEMMA | {"rounds": 10}, trials=1, episodes=1)
+    described["partners"] = {"test": [RIGHT], "frozen": True, "episodes": 1}
+    assert run(described | {"teams": {"a": [TitForTat, LEFT]}}).summary()["test"][0] == 9
+    with pytest.raises(InstepError, match="does not say how"):
+        run(described | {"teams": {"a": [Unclear, LEFT]}})

@@ -150,14 +150,16 @@ class Results:
     def _team(self, team: str) -> str:
         """Under a sweep, a team's own name stands for its best variant."""
         variants = self._run.manifest.variants
-        if (
-            len(picks := [name for name in variants and self.best if variants[name].team == team])
-            == 1
-        ):
-            return picks[0]
-        if team not in self._run.teams:
-            raise InstepError(f"no team is called {team!r}. {suggest(team, self._run.teams)}")
-        return team
+        picks = [name for name in variants and self.best if variants[name].team == team]
+        if len(picks) > 1:
+            raise InstepError(
+                f"{team!r} has a best variant for each setting of the task. Name one, such as "
+                f"{picks[0]!r}."
+            )
+        if not picks and team not in self._run.teams:
+            known = self._run.manifest.experiment.teams if variants else self._run.teams
+            raise InstepError(f"no team is called {team!r}. {suggest(team, known)}")
+        return picks[0] if picks else team
 
     def __repr__(self) -> str:
         return str(self.table())
@@ -210,4 +212,6 @@ def load(folder: str | PathLike[str]) -> Results | StudyResults:
     stored = RunFolder.open(path)
     tuned = (path / TUNING / "episodes.parquet").exists()
     tuning = Results(RunFolder.open(path / TUNING).read(), path / TUNING) if tuned else None
-    return Results(stored.so_far() or stored.read(), path, tuning)
+    if not (run := stored.so_far()) and (path / TUNING).exists():
+        raise InstepError(f"{path} is still being tuned. For that part, open {path / TUNING}.")
+    return Results(run or stored.read(), path, tuning)

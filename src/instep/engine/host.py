@@ -81,7 +81,8 @@ class Host(Batch):
                 seed=player.stream % SEEDS,
             )
         observe = partial(self._stage.seen.__getitem__ if self._stage else self._vector, seat)
-        return Visit(player, lane.step, observe, lane.setup.names)
+        fewest = min(map(lane.task.action_count, range(lane.space.seats)))
+        return Visit(player, lane.step, observe, lane.setup.names, fewest)
 
     def _vector(self, seat: int) -> tuple[int, ...]:
         return tuple(self._lane.step.observation[seat].tolist())

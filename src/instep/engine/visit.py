@@ -18,10 +18,16 @@ class Visit:
     """`observe()` returns the seat's observation. `names` are of the partners, if they are told."""
 
     def __init__(
-        self, player: Player, step: Record, observe: Callable[[], Any], names: Sequence[str]
+        self,
+        player: Player,
+        step: Record,
+        observe: Callable[[], Any],
+        names: Sequence[str],
+        fewest: int,
     ) -> None:
         self._seat = seat = player.place.seat
         self._due, self._expected = player.memory.due.data, player.memory.expected
+        self._fewest = fewest  # actions, of any seat
         self._action, self._legal = step.action.data, step.legal[seat]
         did, none, view = step.joint_action[seat], len(self._legal), player.agent.state
         terminated, truncated = step.terminated.data, step.truncated.data
@@ -49,8 +55,14 @@ class Visit:
             return lambda: method(**{parameter: get() for parameter, get in fetch})
 
         asked = signatures.methods(player.guest)
-        if player.frozen and "frozen" not in asked.get("learn", {}):
-            asked.pop("learn", None)
+        if player.frozen and "learn" in asked and "frozen" not in asked["learn"]:
+            if "frozen" not in asked["act"]:
+                raise InstepError(
+                    f"the agent in seat {seat} must play without learning, and does not say how. "
+                    "Give `act` the parameter `frozen` and be greedy when it is true: `learn` is "
+                    "then skipped. If it only keeps track of play, give `learn` that parameter."
+                )
+            del asked["learn"]
         methods = {name: bound(name, wanted) for name, wanted in asked.items()}
         self._act, self._learn = methods["act"], methods.get("learn")
         self._predict = methods.get("predict") if len(self._expected) else None
@@ -84,7 +96,8 @@ class Visit:
             self._expected[:] = 0
             for expected, row in zip(self._expected, rows, strict=True):
                 expected[: len(row)] = row
-            if 0 <= self._expected.min() <= self._expected.max() < np.inf:
+            whole = min(map(len, rows)) >= self._fewest and self._expected.any(axis=1).all()
+            if whole and 0 <= self._expected.min() <= self._expected.max() < np.inf:
                 return
         except (TypeError, ValueError):
             pass

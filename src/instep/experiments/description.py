@@ -175,6 +175,7 @@ class Experiment(Settings):
     changes: list[Change] = Field([], max_length=1000)
     warmups: dict[Name, Warmup] = Field({}, max_length=MAX_TEAMS)
     teams: dict[Name, Team] = Field(max_length=MAX_TEAMS)
+    judge: list[int] | None = Field(None, min_length=1)  # the seats whose reward counts
     predictions: bool = True
     evaluate: Evaluate | None = None
     partners: Partners | None = None
@@ -196,6 +197,11 @@ class Experiment(Settings):
                         f"{table}.{key}: this key belongs at the top, above [{table}]."
                     )
         return given
+
+    @field_validator("judge", mode="before")
+    @classmethod
+    def _one_seat(cls, given: Any) -> Any:
+        return [given] if isinstance(given, int | str) else given
 
     @field_validator("teams")
     @classmethod

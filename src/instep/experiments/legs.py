@@ -1,9 +1,10 @@
 """A leg of a trial: a team's training, or a meeting afterwards."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 from instep.core.errors import InstepError
-from instep.core.trial import Setup
+from instep.core.trial import Outcome, Setup
 
 AnySetup: TypeAlias = Setup[Any, Any]
 
@@ -29,3 +30,17 @@ def inherited_seats(setup: AnySetup, earlier: AnySetup, where: str) -> list[int]
             )
         seats.append(seat)
     return seats
+
+
+def require_changes_met(name: str, source: Leg, leg: Leg, outcomes: Sequence[Outcome]) -> None:
+    """A meeting is in the task as the last change left it. An heir follows a seat's last agent."""
+    meets = leg.phase != "train"
+    last = max(source.setup.tasks if meets else source.setup.newcomers, default=0)
+    for outcome in outcomes:
+        excused = outcome.stop == "diverged" and not source.setup.newcomers
+        if (episodes := len(outcome.columns["steps"])) <= last and not excused:
+            raise InstepError(
+                f"a trial of {name!r} ended after {episodes:,} episodes, and never came to the "
+                f"change at episode {last:,}, on which what follows depends. Raise `steps`, or "
+                "make the change earlier."
+            )

@@ -40,7 +40,7 @@ class Manifest(Settings):
     phases: list[Phase] = Field(min_length=1)
     variants: dict[str, Variant] = Field({})
     task_columns: list[str] = Field([])  # those of the sweep that vary the task
-    own_seat: int | None = None  # the learner's, where partners have the others
+    own_seats: list[int] = Field([])  # those that teams are judged by, if not by all
 
     @property
     def teams(self) -> list[str]:

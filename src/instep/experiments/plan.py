@@ -194,7 +194,7 @@ class _Planner:
             sources=self._load.sources,
             variants={name: self._variants[name] for name in teams} if swept else {},
             task_columns=self._sweep.task_columns,
-            own_seat=world.own_seats[0] if self._experiment.partners else None,
+            own_seats=world.judged_seats(),
             phases=[
                 Phase(episode=first, fastest=task.fastest() if known else None)
                 for first, task in world.tasks.items()

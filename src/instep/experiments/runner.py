@@ -15,7 +15,7 @@ from instep.core.errors import OutOfMemoryError, located
 from instep.core.trial import Outcome
 from instep.experiments import rows
 from instep.experiments.engines import Engines
-from instep.experiments.legs import Leg
+from instep.experiments.legs import Leg, require_changes_met
 from instep.experiments.memory import Account, Budget
 from instep.experiments.plan import Plan
 from instep.experiments.store import Reel, Run, Store
@@ -152,6 +152,8 @@ class Runner:
     def _play(
         self, name: str, leg: Leg, job: Job, trained: dict[str, list[Outcome]], account: Account
     ) -> list[Outcome]:
+        for source in leg.sources:
+            require_changes_met(source, self._plan.training[source], leg, trained[source])
         starts = [
             [
                 player

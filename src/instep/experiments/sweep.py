@@ -91,8 +91,13 @@ class Sweep:
         if len({as_text(self._load.described(value)) for value in values}) < len(values):
             raise InstepError(f"sweep.{key}: a value is listed twice. Keep one.")
         owner, path = (typed[0].lower(), typed[1:]) if len(typed) > 1 else ("", typed)
+        agents = [agent for entry in self._teams.values() for agent in entry.agents]
+        owners = {"task", "agent", "agents", *map(str.lower, self._teams)}
+        owners |= {str(agent.name).lower() for agent in agents}
         if owner == "options":
             owner, path = "task", typed
+        elif owner not in owners and any(owner in self._load.agent_keys(agent) for agent in agents):
+            owner, path = "", typed  # such as epsilon.start
 
         of_task = self._load.task_keys(self._experiment.task) if owner in ("", "task") else []
         keys = {

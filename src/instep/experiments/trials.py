@@ -61,7 +61,9 @@ class Trials:
         if (rows := self.phases.get("test")) is not None:
             parts.append(rows.group_by(TRIAL).agg(test=own))
         if "crossplay" in self.later_measures:
-            others = self.phases["crossplay"].filter(pl.col("partner") != pl.col("team"))
+            teams = {name: variant.team for name, variant in self.run.manifest.variants.items()}
+            apart = pl.col("partner").replace(teams) != pl.col("team").replace(teams)
+            others = self.phases["crossplay"].filter(apart)  # a team's variants share their luck
             parts.append(others.group_by(TRIAL).agg(crossplay=own))
         return parts
 
@@ -89,30 +91,25 @@ class Trials:
     @property
     def _returns(self) -> list[str]:
         manifest = self.run.manifest
-        return self.kinds["reward"] if manifest.measure == "reward" and not manifest.social else []
+        if manifest.measure != "reward" or manifest.social:
+            return []
+        return self.kinds["reward"] + ["own_reward"] * (len(manifest.own_seats) > 1)
 
     @cached_property
     def seat_returns(self) -> list[str]:
-        """The columns of each seat's return, where seats earn differently."""
+        """The columns of each seat's return, unless seats all earn alike."""
+        manifest = self.run.manifest
         means = self._totals.select(self._returns).drop_nulls().to_numpy()
         alike = np.allclose(means, means[:, :1], rtol=1e-6, atol=0)
-        return [] if alike and self.run.manifest.own_seat is None else self._returns
+        return [] if alike and not (manifest.phased and manifest.own_seats) else self._returns
 
-    @cached_property
+    @property
     def own(self) -> str:
-        """The column that says how well an episode went.
-
-        Beside partners it is the learner's own return. Where one seat wins what the others lose,
-        it is seat 0's.
-        """
+        """The column that says how well an episode went for a team."""
         manifest = self.run.manifest
-        if self.seat_returns and manifest.own_seat is not None:
-            return f"reward_{manifest.own_seat}"
-        if self.seat_returns:
-            mean, first = self._totals.select("reward", "reward_0").drop_nulls().to_numpy().T
-            if np.ptp(mean) <= 1e-6 * np.abs(first - mean).max():
-                return "reward_0"
-        return manifest.measure
+        if not (self.seat_returns and manifest.own_seats):
+            return manifest.measure
+        return "own_reward" if len(manifest.own_seats) > 1 else f"reward_{manifest.own_seats[0]}"
 
     @property
     def judged(self) -> str:

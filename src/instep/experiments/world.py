@@ -7,7 +7,7 @@ from typing import Any
 from instep.core.errors import InstepError
 from instep.core.society import Society
 from instep.core.trial import AgentSettings, TaskSettings
-from instep.experiments.description import Change, Experiment, Named, Partners, Seated, Warmup
+from instep.experiments.description import Change, Experiment, Named, Partners, Seated, Team, Warmup
 from instep.experiments.legs import AnySetup
 from instep.experiments.loading import Loader
 
@@ -28,6 +28,11 @@ class World:
         self.own_seats = [k for k in range(self.task.seat_count) if k not in self.partner_seats]
         self.train = self._pool(partners.train if partners else {}, "partners.train")
         self.test = self._pool(partners.test if partners else {}, "partners.test")
+        for name in self.train.keys() & self.test.keys():
+            if repr(self.train[name]) != repr(self.test[name]):
+                raise InstepError(
+                    f"partners: two different agents are called {name!r}. Rename one."
+                )
         self.names = list(self.train | self.test) if partners and partners.reveal else []
 
     def seat(self, agents: list[Seated], where: str) -> list[AgentSettings | None]:
@@ -44,6 +49,23 @@ class World:
         loaded = (self._load.agent(a, self.task, f"{where}[{k}]") for k, a in enumerate(agents))
         seated = dict(zip(seats, loaded, strict=True))
         return [seated.get(seat) for seat in range(count)]
+
+    def judged_seats(self) -> list[int]:
+        """Return the seats whose reward says how good a team is, or none for all of them.
+
+        A mean over unlike agents would credit a learner with what is won from it.
+        """
+        experiment, seats = self.experiment, []
+        if experiment.judge:
+            for seat in (seats := sorted(set(experiment.judge))):
+                self._require_seat(seat, "judge")
+            if self.task.measure != "reward" or isinstance(self.task, Society):
+                raise InstepError(f"judge: {experiment.task.name} judges whole teams. Remove it.")
+        elif experiment.partners:
+            seats = self.own_seats
+        elif experiment.crossplay or any(map(_is_mixed, experiment.teams.values())):
+            seats = [0]
+        return seats if len(seats) < self.task.seat_count else []
 
     def check_swaps(self, setup: AnySetup, where: str) -> None:
         for seat in {seat for seats in setup.newcomers.values() for seat in seats}:
@@ -144,6 +166,10 @@ class World:
 
     def _pool(self, given: Mapping[str, Seated], where: str) -> dict[str, AgentSettings]:
         return {name: self._load.agent(given[name], self.task, f"{where}.{name}") for name in given}
+
+
+def _is_mixed(team: Team) -> bool:
+    return len({repr(dict(agent)) for agent in team.agents}) > 1
 
 
 def _refuse_for_society(experiment: Experiment) -> None:

@@ -1,7 +1,7 @@
 """Evaluations, meetings with strangers, cross-play, and the sensitivity to a sweep."""
 
+import re
 from collections.abc import Mapping, Sequence
-from textwrap import fill
 from typing import Any
 
 import numpy as np
@@ -72,7 +72,7 @@ def crossplay(analysis: Analysis, teams: Sequence[str]) -> Figure:
 def sensitivity(analysis: Analysis, teams: Sequence[str]) -> Figure:
     """A panel for each swept parameter, with a line for each team that has it."""
     columns = [c for c in swept(analysis) if any(c in swept(analysis, team) for team in teams)]
-    figure, grid = panels(len(columns), sharey=True)
+    figure, grid = panels(len(columns), sharey=True, height=2.6)
     lines: dict[str, Any] = {}
     for axes, column in zip(grid, columns, strict=True):
         values = _values(analysis.ranked, column)
@@ -96,11 +96,14 @@ def sensitivity(analysis: Analysis, teams: Sequence[str]) -> Figure:
 @styled()
 def heat_maps(analysis: Analysis, teams: Sequence[str]) -> Figure:
     """For each team, its two parameters with the most values."""
-    figure, grid = panels(len(teams), height=2.1 if len(teams) > 1 else 4, most_across=2)
+    height = 2.1 if len(teams) > 1 else 4
+    figure, grid = panels(len(teams), height=height, most_across=2)
     scale = _scale(analysis.ranked.filter(pl.col("team").is_in(teams))["judged"].to_numpy())
     for axes, team in zip(grid, teams, strict=True):
         own = analysis.ranked.filter(team=team)
         across, down = sorted(swept(analysis, team), key=lambda c: -own[c].n_unique())[:2]
+        if own[across].dtype == pl.String:  # words read better down the side
+            across, down = down, across
         xs, ys = _values(own, across), _values(own, down)
         cells = np.full((len(ys), len(xs)), np.nan)
         for x, y, value in (
@@ -111,7 +114,7 @@ def heat_maps(analysis: Analysis, teams: Sequence[str]) -> Figure:
         room = _MOST_TICKS if len(teams) == 1 else 5
         image = _heat_map(axes, cells, *labels, scale, analysis.worst > 0, room)
         axes.set(title=shortened(team, 34), xlabel=across, ylabel=down)
-    figure.colorbar(image, ax=grid, label=judged_title(analysis), aspect=30)
+    figure.colorbar(image, ax=grid, label=own_title(analysis), aspect=30)
     return figure
 
 
@@ -137,7 +140,7 @@ def _values(table: pl.DataFrame, column: str) -> list[Any]:
 
 
 def _text(value: Any) -> str:
-    return f"{value:.3g}" if isinstance(value, float) else fill(shortened(str(value), 32), 12)
+    return f"{value:.3g}" if isinstance(value, float) else shortened(str(value), 24)
 
 
 def _scale(values: Array) -> Normalize:
@@ -169,12 +172,10 @@ def _heat_map(
 
 
 def _label_places(axis: Any, labels: list[str], room: int, turned: bool) -> None:
-    places = range(0, len(labels), -(-len(labels) // room))
+    """Numbers can be thinned out, as those between can be guessed. Words cannot."""
+    numbers = all(re.fullmatch(r"[-+.e\d]+", label) for label in labels)
+    places = range(0, len(labels), -(-len(labels) // (room if numbers else max(room, 40))))
     shown = [labels[place] for place in places]
-    widest = max(len(line) for label in shown for line in label.split("\n"))
-    slant = (
-        {"rotation": 30, "ha": "right"}
-        if turned and widest * len(shown) > min(6 * room, 60)
-        else {}
-    )
-    axis.set_ticks(places, shown, **slant)
+    crowded = turned and max(map(len, shown)) * len(shown) > min(6 * room, 60)
+    slant = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
+    axis.set_ticks(places, shown, **slant, fontsize=9 if numbers else 7.5)

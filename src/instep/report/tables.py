@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from instep.experiments.analysis import Analysis
-from instep.experiments.statistics import SOUND_TRIALS
+from instep.experiments.statistics import MIN_TRIALS, SOUND_TRIALS
 from instep.experiments.trials import FINAL_EPISODES
 from instep.report.text import Table
 
@@ -71,7 +71,9 @@ def title(column: str) -> str:
 def own_title(analysis: Analysis) -> str:
     if analysis.own == "steps":
         return "Steps per episode"
-    return title(analysis.own) if analysis.run.manifest.own_seat is None else "The learner's return"
+    experiment = analysis.run.manifest.experiment
+    beside_partners = experiment.partners and not experiment.judge
+    return "The learner's return" if beside_partners else title(analysis.own)
 
 
 def judged_title(analysis: Analysis) -> str:
@@ -79,8 +81,9 @@ def judged_title(analysis: Analysis) -> str:
 
 
 def _better(analysis: Analysis) -> str:
-    seat = analysis.own.partition("_")[2]
-    more = "earns more reward" + f" in seat {seat}" * bool(seat)
+    seats = analysis.run.manifest.own_seats if analysis.own != "reward" else []
+    place = f" in seat{'s' * (len(seats) > 1)} {', '.join(map(str, seats))}"
+    more = "earns more reward" + place * bool(seats)
     return ("takes fewer steps" if analysis.own == "steps" else more) + _WHEN.get(
         analysis.judged, ""
     )
@@ -129,9 +132,12 @@ def _notes(analysis: Analysis, columns: list[str]) -> list[str]:
         "Known states: final turns in a state seen before. A table learns only where this is high."
         * ("recurring" in columns),
         f"With fewer than {SOUND_TRIALS} trials, intervals are too narrow."
-        * bool((analysis.summary["trials"] < SOUND_TRIALS).any()),
+        * bool(analysis.summary["trials"].is_between(MIN_TRIALS, SOUND_TRIALS - 1).any()),
+        f"Fewer than {MIN_TRIALS} trials give none."
+        * bool((analysis.summary["trials"] < MIN_TRIALS).any()),
         f"Beats: the chance that a trial {_better(analysis)}.",
-        "A trial that diverged or finished no episode counts as inf." * (analysis.own == "steps"),
+        f"A trial that diverged or finished no episode counts as {analysis.worst}."
+        * bool(analysis.own == "steps" or analysis.trials["reward"].is_infinite().any()),
     ]
 
 

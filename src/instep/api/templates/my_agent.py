@@ -16,10 +16,11 @@ class MyAgent:
         self.random = random.Random(seed)
         self.q = defaultdict(lambda: [0.0] * actions)
 
-    # On offer: observation (as the task gives it), state (the same, as a key for a dict), legal.
-    def act(self, state, legal):
+    # On offer: observation (as the task gives it), state (the same, as a key for a dict), legal,
+    # and frozen, which is true in an evaluation. `learn` is then not called.
+    def act(self, state, legal, frozen):
         values = self.q[state]
-        if self.random.random() > self.epsilon:
+        if frozen or self.random.random() > self.epsilon:
             best = max(values[action] for action in legal)
             legal = [action for action in legal if values[action] == best]
         self.values, self.action = values, self.random.choice(legal)
