@@ -18,11 +18,12 @@ from instep.core.registry import AGENTS
 from instep.core.seeds import streams
 from instep.core.settings import Settings
 from instep.engine import loop
-from instep.engine.states import Numbering
+from instep.engine.states import Numbering, as_bytes
 from instep.kernel.contract import Learner
 from instep.kernel.step import MAX_RANGE, MAX_REWARD, Space, new_step
 
 FORMAT = 2
+_MASKS_KEPT = 10_000
 _NUMBERS = (float, int, np.floating, np.integer, np.bool_)
 
 
@@ -76,6 +77,8 @@ class Agent:
         self._observation, self._did = step.observation[0].data, step.joint_action[0].data
         self._reward, self._terminated = step.reward.data, step.terminated.data
         self._action, self._masked = step.action.data, False
+        self._legal = step.legal[0].data
+        self._masks: dict[Any, bytes] = {}  # those that have been checked
         self._alarm = np.zeros(1, np.bool_)
         self._bind(self._learner.memory(self._space, streams(1, self._seat.seed)[0]))
 
@@ -181,6 +184,20 @@ class Agent:
         self._observation[0] = self._states.number(observation)
 
     def _allow(self, legal: Iterable[int] | None) -> None:
+        key: Any = None
+        if type(legal) is list:  # with its type, as True equals 1
+            key = *legal, type(legal and legal[0])
+        elif type(legal) is np.ndarray:
+            key = as_bytes(legal)
+        try:
+            mask = self._masks[key]
+        except (KeyError, TypeError):
+            mask = self._mask(legal)
+            if key and len(self._masks) < _MASKS_KEPT:
+                self._masks[key] = mask
+        self._legal[:], self._masked = mask, legal is not None
+
+    def _mask(self, legal: Iterable[int] | None) -> bytes:
         count = self._seat.actions
         allowed = list(range(count)) if legal is None else _listed(legal)
         bytes_ = getattr(legal, "itemsize", 0) == 1 and set(allowed) <= {0, 1}  # as in Gymnasium
@@ -194,9 +211,9 @@ class Agent:
             raise InstepError(
                 "`legal` repeats an action. List the actions, or give a mask of bools."
             )
-        self._step.legal[0] = False
-        self._step.legal[0, allowed] = True
-        self._masked = legal is not None
+        mask = np.zeros(count, np.uint8)
+        mask[allowed] = True
+        return mask.tobytes()
 
     def _checked(self, action: Any) -> int:
         whole = type(action) is int or isinstance(action, np.integer)

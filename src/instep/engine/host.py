@@ -19,6 +19,7 @@ from instep.engine.lane import CompiledSetup, Lane
 from instep.engine.player import Player
 from instep.engine.stage import SEEDS, GameStage
 from instep.engine.visit import Visit
+from instep.kernel.compile import Kernel
 from instep.kernel.step import Space
 
 _SECONDS_AT_ONCE = 0.05
@@ -51,6 +52,7 @@ class Host(Batch):
         random.seed(int(self._lane.step.stream) + 1)
         np.random.seed(random.getrandbits(32))
         self._stage = GameStage(self._lane) if isinstance(self._lane.task, Environment) else None
+        self._observations = self._lane.step.observation
         self._seated: list[Player] = []
         super().__init__(lanes)
 
@@ -85,12 +87,12 @@ class Host(Batch):
         return Visit(player, lane.step, observe, lane.setup.names, fewest)
 
     def _vector(self, seat: int) -> tuple[int, ...]:
-        return tuple(self._lane.step.observation[seat].tolist())
+        return tuple(self._observations[seat].tolist())
 
     def _run(self, ticks: int) -> None:
         stage, visits, stages, alarm = self._stage, self._visits, self._current.stages, self._alarm
         alarmed, deadline = alarm.data, perf_counter() + _SECONDS_AT_ONCE
-        run = self._run_viewed if self._viewers and not stage else loop.undispatched(stages, alarm)
+        run = self._viewed() if self._viewers and not stage else loop.undispatched(stages, alarm)
         for tick in range(ticks):
             if stage:
                 stage.play()
@@ -107,18 +109,28 @@ class Host(Batch):
             if alarmed[0] or (tick % 8 == 0 and perf_counter() > deadline):
                 return
 
-    def _run_viewed(self, stages: Any, alarm: Any, ticks: int) -> None:
-        """Run a tick in which some learners see, in place of a compiled task's vector, a state."""
-        step, waiting = self._lane.step, self._lane.clock.waiting
-        split = sum(rank[0] == loop.PLAY for rank in self._ranks)
-        loop.run(stages[:split], alarm, ticks)
-        shown = step.observation.copy()
-        for player in self._viewers:
-            seat, member = player.place
-            due = (waiting if step.truncated[seat] else step.moves)[seat]
-            if due and not step.terminated[seat] and member in (None, step.partner):
-                number = player.sight.number(self._vector(seat))
-                step.observation[seat] = 0
-                step.observation[seat, 0] = number
-        loop.run(stages[split:], alarm, ticks)
-        step.observation = shown
+    def _viewed(self) -> Kernel:
+        """Return `loop.run` for learners that see a state, in place of a compiled task's vector."""
+        step, run = self._lane.step, loop.undispatched(self._current.stages, self._alarm)
+        split, seen = sum(rank[0] == loop.PLAY for rank in self._ranks), step.observation
+        first, second = self._current.stages[:split], self._current.stages[split:]
+        moves, waiting, partner = (
+            step.moves.data,
+            self._lane.clock.waiting.data,
+            step.base["partner"],
+        )
+        terminated, truncated = step.terminated.data, step.truncated.data
+
+        def tick(_: Any, alarm: Any, ticks: int) -> None:
+            run(first, alarm, ticks)
+            shown = seen.copy()
+            for player in self._viewers:
+                seat, member = player.place
+                due = not terminated[seat] and (waiting if truncated[seat] else moves)[seat]
+                if due and (member is None or member == partner[0]):
+                    seen[seat] = 0
+                    seen[seat, 0] = player.sight.number(tuple(shown[seat].tolist()))
+            run(second, alarm, ticks)
+            seen[:] = shown
+
+        return tick

@@ -3,7 +3,7 @@
 import copy
 import hashlib
 import marshal
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from instep.core.errors import InstepError
@@ -18,12 +18,11 @@ class Sight:
 
     def __init__(self, state: Callable[[Any], Any] | None) -> None:
         self._state, self._states = state, Numbering()
-        self._by_bytes: dict[Hashable, int] = {}  # a short cut past taking arrays apart
         self._looks, self._large, self._next_question = 0, False, _SOON
 
     def copy(self) -> "Sight":
         twin = copy.copy(self)
-        twin._states, twin._by_bytes = self._states.copy(), self._by_bytes.copy()
+        twin._states = self._states.copy()
         return twin
 
     def number(self, observation: Any) -> int:
@@ -33,13 +32,11 @@ class Sight:
         key = as_bytes(observation)
         if self._large:
             observation = key = _digest(key)
-        try:
-            return self._by_bytes[key]
-        except KeyError:
-            pass
-        if not self._by_bytes and not self._large and len(marshal.dumps(key)) > _LARGE:
-            self._large, observation = True, (key := _digest(key))
-        self._by_bytes[key] = number = self._states.number(observation)
+        if (known := self._states.by_bytes.get(key)) is not None:
+            return known
+        if not self._states and not self._large and len(marshal.dumps(key)) > _LARGE:
+            self._large, observation = True, _digest(key)
+        number = self._states.number(observation)
         if number == self._next_question:
             self._require_recurrence()
         return number

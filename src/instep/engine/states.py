@@ -14,6 +14,7 @@ import numpy as np
 from instep.core.errors import InstepError
 
 _NUMBERS = frozenset({int, float, bool})
+_HASHED = frozenset({int, str, tuple})
 _SIMPLE = _NUMBERS | {str, bytes, type(None)}
 
 
@@ -22,23 +23,27 @@ class Numbering:
 
     def __init__(self, observations: Iterable[Any] = ()) -> None:
         self._numbers = {key: k for k, key in enumerate(map(frozen, observations))}
+        self.by_bytes: dict[Hashable, int] = {}  # a short cut past taking arrays apart
 
     def __len__(self) -> int:
         return len(self._numbers)
 
     def copy(self) -> "Numbering":
         twin = Numbering()
-        twin._numbers = self._numbers.copy()
+        twin._numbers, twin.by_bytes = self._numbers.copy(), self.by_bytes.copy()
         return twin
 
     def number(self, observation: Any) -> int:
         """Return the number of `observation`, giving it the next one if it is new."""
-        if type(observation) is not np.ndarray:
+        if type(observation) in _HASHED:
             try:  # it may be frozen already
                 return self._numbers[observation]
             except (KeyError, TypeError):
                 pass
-        return self._numbers.setdefault(frozen(observation), len(self._numbers))
+        key = as_bytes(observation)
+        if (number := self.by_bytes.get(key)) is None:
+            self.by_bytes[key] = number = self._numbers.setdefault(frozen(observation), len(self))
+        return number
 
     def peek(self, observation: Any) -> int:
         """Return the number that `observation` has or would get."""

@@ -133,7 +133,7 @@ def _notes(analysis: Analysis, columns: list[str]) -> list[str]:
         * ("recurring" in columns),
         f"With fewer than {SOUND_TRIALS} trials, intervals are too narrow."
         * bool(analysis.summary["trials"].is_between(MIN_TRIALS, SOUND_TRIALS - 1).any()),
-        f"Fewer than {MIN_TRIALS} trials give none."
+        f"Fewer than {MIN_TRIALS} trials give no interval."
         * bool((analysis.summary["trials"] < MIN_TRIALS).any()),
         f"Beats: the chance that a trial {_better(analysis)}.",
         f"A trial that diverged or finished no episode counts as {analysis.worst}."
