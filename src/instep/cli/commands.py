@@ -165,6 +165,8 @@ def list_(as_json: Json = False) -> None:
             rows = [[p["name"], json.dumps(p["default"]), _meaning(p)] for p in entry["parameters"]]
             print(f"{entry['name']} ({kind[:-1]}). {entry['description']}")
             print(Table(["Key", "Default", "Meaning"], rows), end="\n\n")
+    print("Other tasks: pettingzoo:ID, openspiel:GAME, gymnasium:PACKAGE:ID, python:MODULE:NAME.")
+    print("Your own agents: python:MODULE:NAME.")
 
 
 def _meaning(parameter: dict[str, Any]) -> str:

@@ -20,58 +20,61 @@ RESERVED = (*COMMON, *_OTHERS.split(), "rival", "beats", "best", "diverged", "ac
 
 
 def from_legs(
-    manifest: Manifest, trials: Sequence[int], legs: Sequence[tuple[Leg, Sequence[Outcome]]]
+    manifest: Manifest,
+    team: str,
+    trials: Sequence[int],
+    legs: Sequence[tuple[Leg, Sequence[Outcome]]],
 ) -> pl.DataFrame:
-    """Return one row for each episode of the trials, without the team's name."""
-    longest = max(len(outcome.columns["steps"]) for _, outcomes in legs for outcome in outcomes)
-    episodes = pl.Series("episode", np.arange(longest, dtype=np.uint32))
+    """Return one row for each episode of the trials. `joined` adds the team's name."""
     frames = (
-        frame.with_columns(trial=pl.lit(trial, pl.UInt32))
+        frame
         for k, trial in enumerate(trials)
         for leg, outcomes in legs
-        for frame in _frames(manifest, leg, outcomes[k], episodes)
+        for frame in _frames(manifest, leg, trial, outcomes[k])
     )
-    return pl.concat(frames, how="diagonal", rechunk=False)
+    frame = pl.concat(frames, how="diagonal", rechunk=False)
+    return frame.with_columns(variant=pl.lit(team)) if manifest.variants else frame
 
 
-def _frames(
-    manifest: Manifest, leg: Leg, outcome: Outcome, episodes: pl.Series
-) -> Iterator[pl.DataFrame]:
-    def framed(columns: dict[str, Array], phase: str) -> pl.DataFrame:
-        frame = pl.DataFrame(columns, nan_to_null=True)
+def _frames(manifest: Manifest, leg: Leg, trial: int, outcome: Outcome) -> Iterator[pl.DataFrame]:
+    """Columns are made as series, since even a simple query takes longer than a short trial."""
+
+    def framed(columns: Mapping[str, Array], first: int, **labels: Any) -> pl.DataFrame:
+        length = len(columns["steps"])
+        series = {name: pl.Series(column, nan_to_null=True) for name, column in columns.items()}
+        series["episode"] = pl.Series(np.arange(first, first + length, dtype=np.uint32))
+        series["trial"] = pl.Series([trial], dtype=pl.UInt32).new_from_index(0, length)
         if partners := leg.setup.pool and manifest.experiment.partners:
-            frame = frame.with_columns(partner=pl.Series(list(partners.train))[columns["partner"]])
-        elif leg.partner:
-            frame = frame.with_columns(partner=pl.lit(leg.partner))
-        return frame.with_columns(phase=pl.lit(phase)) if manifest.phased else frame
+            series["partner"] = pl.Series(list(partners.train))[columns["partner"]]
+        for name, label in labels.items():
+            if label and manifest.phased:
+                series[name] = pl.Series([label]).new_from_index(0, length)
+        return pl.DataFrame(series)
 
-    length = len(outcome.columns["steps"])
-    stop = pl.Series("stop", [], STOP).clear(length - 1)
-    stop.append(pl.Series([outcome.stop], dtype=STOP))
-    yield framed(outcome.columns, leg.phase).with_columns(episodes.head(length), stop)
+    frame = framed(outcome.columns, 0, phase=leg.phase, partner=leg.partner)
+    stop = pl.Series("stop", [], STOP).clear(len(frame) - 1)
+    yield frame.hstack([stop.append(pl.Series([outcome.stop], dtype=STOP))])
 
     each = [
-        framed(columns, "evaluate").with_columns(trained=pl.lit(mark, pl.Int64))
-        for mark, columns in outcome.evaluations.items()
+        framed(columns, k * len(columns["steps"]), phase="evaluate", trained=mark)
+        for k, (mark, columns) in enumerate(outcome.evaluations.items())
     ]
     if each:
-        yield pl.concat(each, how="diagonal", rechunk=True).with_row_index("episode")
+        yield pl.concat(each, how="diagonal", rechunk=True)
 
 
-def joined(manifest: Manifest, parts: dict[str, list[pl.LazyFrame]]) -> pl.LazyFrame:
-    """Stack each team's parts in order. A column that a team lacks is null in its rows."""
-    labels = labelled(manifest)
-    frames = [
-        pl.concat(frames).with_columns(_literals(labels, team, bool(manifest.variants)))
-        for team, frames in parts.items()
-    ]
-    return pl.concat(frames, how="diagonal").select(*COMMON, pl.exclude(COMMON))
+def joined(manifest: Manifest, parts: dict[str, pl.LazyFrame]) -> pl.LazyFrame:
+    """Stack the teams' parts in order. A column that a team lacks is null in its rows.
 
-
-def _literals(labels: pl.DataFrame, team: str, swept: bool) -> list[pl.Expr]:
-    row = labels.row(labels["variant"].index_of(team), named=True)
-    kept = row if swept else {"team": team}
-    return [pl.lit(value, labels.schema[name]).alias(name) for name, value in kept.items()]
+    Under a sweep, rows say their variant, and a part may hold several.
+    """
+    if manifest.variants:
+        rows = pl.concat(parts.values(), how="diagonal")
+        rows = rows.join(labelled(manifest).lazy(), "variant", maintain_order="left")
+    else:
+        named = (frame.with_columns(team=pl.lit(team, pl.String)) for team, frame in parts.items())
+        rows = pl.concat(named, how="diagonal")
+    return rows.select(*COMMON, pl.exclude(COMMON))
 
 
 def labelled(manifest: Manifest) -> pl.DataFrame:

@@ -144,7 +144,7 @@ class Runner:
         for leg in self._plan.meetings.get(team, ()):
             with closing(Account(self._budget)) as account:
                 legs.append((leg, self._play(team, leg, job, trained, account)))
-        frame = rows.from_legs(self._plan.manifest, job.trials, legs)
+        frame = rows.from_legs(self._plan.manifest, team, job.trials, legs)
         shown = job.trials[0] == 0 and (first.films or first.exhibit)
         reel = Reel(films=first.films, exhibit=first.exhibit) if shown else None
         self._store.add(team, job.trials, frame, reel)

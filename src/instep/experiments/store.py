@@ -2,13 +2,13 @@
 
 import hashlib
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain
+from itertools import chain, groupby
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 import polars as pl
 from pydantic import Field
@@ -21,6 +21,8 @@ from instep.core.settings import Settings
 from instep.experiments import rows
 from instep.experiments.manifest import FORMAT, Manifest
 from instep.experiments.memory import Budget
+
+T = TypeVar("T")
 
 TUNING = "tuning"  # within a run's folder: that of the run which picks its settings
 
@@ -87,12 +89,16 @@ class MemoryStore:
         self._reels[team] = reel or self._reels[team]
 
     def complete(self) -> Run:
-        parts = {
-            team: [frames[trials].lazy() for trials in sorted(frames, key=min)]
+        ordered = {
+            team: [frames[trials] for trials in sorted(frames, key=min)]
             for team, frames in self._parts.items()
             if frames
         }
-        reels = {team: self._reels[team] for team in parts}
+        stretches = _stretches(self._manifest, ordered, lambda frame: frame.schema)
+        parts = {
+            team: pl.concat(frames, rechunk=False).lazy() for team, frames in stretches.items()
+        }
+        reels = {team: self._reels[team] for team in ordered}
         return Run(
             self._manifest,
             rows.joined(self._manifest, parts),
@@ -173,19 +179,20 @@ class RunFolder:
     def so_far(self) -> Run | None:
         if self._episodes.exists():
             return self.read()
-        if not (scans := self._scans()):
+        if not (reels := {team: self._reel(team) for team, done in self._parts().items() if done}):
             return None
         with _readable(self.path / "parts"):
-            (episodes := rows.joined(self.manifest, scans)).collect_schema()
-        reels = {team: self._reel(team) for team in scans}
+            (episodes := rows.joined(self.manifest, self._scans())).collect_schema()
         return Run(self.manifest, episodes, reels, _missing(self, self.manifest))
 
-    def _scans(self) -> dict[str, list[pl.LazyFrame]]:
+    def _scans(self) -> dict[str, pl.LazyFrame]:
         """Parts written before an upgrade can have fewer columns than those after it."""
+        files = {team: list(parts.values()) for team, parts in self._parts().items() if parts}
         scan = partial(
             pl.scan_parquet, glob=False, missing_columns="insert", extra_columns="ignore"
         )
-        return {team: [scan(list(of.values()))] for team, of in self._parts().items() if of}
+        stretches = _stretches(self.manifest, files, lambda file: scan(file).collect_schema())
+        return {team: scan(parts) for team, parts in stretches.items()}
 
     def read(self) -> Run:
         if not self._episodes.exists():
@@ -215,6 +222,16 @@ class RunFolder:
             return Reel()
         with located(file):
             return Reel.parse(read_json(file))
+
+
+def _stretches(
+    manifest: Manifest, parts: dict[str, list[T]], schema: Callable[[T], pl.Schema]
+) -> dict[str, list[T]]:
+    """Pool the parts of variants that have the same columns: a query slows with its branches."""
+    if not manifest.variants:
+        return parts
+    alike = (list(teams) for _, teams in groupby(parts, lambda team: schema(parts[team][0])))
+    return {teams[0]: [part for team in teams for part in parts[team]] for teams in alike}
 
 
 def _missing(store: Store, manifest: Manifest) -> int:
