@@ -41,6 +41,7 @@ TASKS = Registry(
 
 AGENTS = Registry(
     "agent",
+    adaptive="instep.learners.adaptive.learner:Adaptive",
     level0="instep.learners.levels:Level0",
     level1="instep.learners.levels:Level1",
     level2="instep.learners.levels:Level2",

@@ -34,7 +34,15 @@ def empty(length: int, dtype: np.dtype[Any]) -> Array:
     return array
 
 
-@lru_cache(maxsize=8)
+def zeros(length: int, dtype: np.dtype[Any]) -> Array:
+    if not length:
+        return np.zeros(0, dtype)
+    array = empty(length, dtype)
+    array.view(np.uint8).fill(0)
+    return array
+
+
+@lru_cache(maxsize=12)
 def _spares(size: int) -> deque[mmap.mmap]:
     return deque(maxlen=_SPARES)
 

@@ -1,0 +1,61 @@
+"""The adaptive learner's turn: by the model while that is trusted, and otherwise by its table."""
+
+import numpy as np
+
+from instep.kernel.compile import kernel
+from instep.kernel.records import Record
+from instep.learners import equations as eq
+from instep.learners import exploration
+from instep.learners.adaptive import habits, plain, planning
+from instep.learners.adaptive.memory import PLANNED, Memory
+from instep.learners.partners import joint_index
+from instep.learners.tabular import table_kernels
+
+_LEAST_GAP = eq.Value(1e-35)  # beta stays finite
+
+
+@kernel
+def is_planning(memory: Memory) -> bool:
+    return bool(memory.plans and memory.mind.trusting)
+
+
+@kernel
+def appraise(memory: Memory, step: Record, seat: int) -> None:
+    """Value the own actions, and set a temperature that fits the scale of those values."""
+    mind, observation, legal = memory.mind, step.observation[seat], step.legal[seat]
+    row = memory.table.rows[mind.state]
+    if is_planning(memory):
+        planning.appraise(memory, row, observation, legal)
+        mind.beta = 1 / max(planning.SLACK * abs(mind.top), _LEAST_GAP)
+    else:
+        plain.appraise(memory, row, observation, legal)
+        mind.beta = plain.sharpness(mind, row) / max(mind.top - eq.worst(mind.values), _LEAST_GAP)
+
+
+@kernel
+def act(memory: Memory, step: Record, seat: int) -> None:
+    mind = memory.mind
+    appraise(memory, step, seat)
+    row = memory.table.rows[mind.state]
+    step.action[seat] = exploration.choose(mind, row, mind.values, step.legal[seat])
+    step.tally[seat, PLANNED] += is_planning(memory)
+    if mind.frozen:
+        return
+    if is_planning(memory):
+        planning.note(memory, step, seat)
+    else:
+        plain.note(memory, step, seat)
+
+
+@kernel
+def learn(memory: Memory, step: Record, seat: int) -> None:
+    row, did = memory.table.rows[memory.mind.acted_in], step.joint_action[seat]
+    habits.observe(memory.mind, row, did, seat)
+    own, joint = did[seat], np.uint32(joint_index(step, seat, row.partner_models))
+    if is_planning(memory):
+        planning.learn(memory, step, seat, own, joint)
+    else:
+        plain.learn(memory, step, seat, own, joint)
+
+
+KERNELS = table_kernels(act, learn, habits.predict)
