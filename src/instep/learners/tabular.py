@@ -105,7 +105,7 @@ class Tabular(Learner):
 
     def restore(self, space: Space, arrays: dict[str, Array]) -> Memory:
         memory, states = self.memory(space, 0), len(arrays["keys"])
-        for name, empty in self.export(memory).items():
+        for name, empty in Tabular.export(self, memory).items():
             array = arrays[name]
             shape = empty.shape if name in self._kept(memory) else (states, *empty.shape[1:])
             if (array.dtype, array.shape) != (empty.dtype, shape) or not np.isfinite(array).all():

@@ -1,6 +1,5 @@
 """The adaptive learner's parameters, and the memory that they describe."""
 
-import math
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
@@ -45,7 +44,8 @@ _LEARNED = {
     "entangled": 0.0,  # the doubt that components move independently
     "mispaid": 0.0,  # the doubt that rewards are as it takes them to be
     "waged": False,  # whether it has seen an ordinary step,
-    "endings": False,  # and an ending
+    "endings": False,  # and an ending that is better than wandering
+    "waited": 0,  # its steps since the last ending
     "known": 0.0,  # about how many cells it had learned at its last full search,
     "news": 0.0,  # and has since
     "owed": 0,  # the states searched that its steps have yet to earn
@@ -59,7 +59,7 @@ _LEARNED = {
 
 @dataclass(frozen=True)
 class Reasons(Explanation):
-    """If it plans, `q` and `values` are worths, and `q` is -inf for a move that it cannot foresee."""
+    """If it plans, `q` and `values` are worths, and `q` is -inf for a move it cannot foresee."""
 
     planned: bool = False
 
@@ -86,6 +86,7 @@ class Adaptive(Tabular):
             "last_move": np.uint32(0),  # counted from 1
             "last_outcome": np.uint32(0),
             "letdowns": Value(0),  # lately, how often the partners did not do their best by it
+            "shortfall": Value(0),  # and how much less that was worth than it expected
             "q": np.zeros(moves, Value),
             "tries": np.zeros(moves, np.uint8),
         }
@@ -137,13 +138,9 @@ class Adaptive(Tabular):
         mind, row, seen = looking_at(memory, step, seat, turn.appraise)
         planned, expected = turn.is_planning(memory), np.zeros_like(row.partner_models)
         habits.predict(memory._replace(mind=mind), step, seat, expected)
-        return Reasons(
-            seen,
-            mind.values.copy(),
-            exploration.policy(mind, row, mind.values),
-            **by_partner(mind.outlook if planned else row.q, expected),
-            planned=planned,
-        )
+        tables: Any = by_partner(mind.outlook if planned else row.q, expected)
+        policy = exploration.policy(mind, row, mind.values)
+        return Reasons(seen, mind.values.copy(), policy, **tables, planned=planned)
 
     def export(self, memory: Any) -> dict[str, Array]:
         more = {name: view.copy() for name, view in storage.views(memory).items()}

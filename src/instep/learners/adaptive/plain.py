@@ -23,7 +23,8 @@ _PATIENCE = Value(60)  # the letdowns at which hope begins to fade; at twice as 
 _FORGIVEN = Value(0.25)  # of a letdown, each time that the partners follow
 _MOST_HOPE = Value(0.97)  # the rest lets habit choose between equally good conventions
 _COVERED = Value(0.98)  # an action is known once it has met this much of what the partners do
-_SETTLING, _SHARPEST = Value(32), Value(1000)
+_SETTLING = Value(32)  # the turns after which the temperature is less than the gap
+_TRIFLING, _RESTLESS, _SHORTFALL_RATE = Value(1e-4), Value(0.1), Value(0.01)
 
 
 def new_trail(length: int, space: Space) -> Array:
@@ -65,10 +66,16 @@ def appraise(memory: Memory, row: Record, observation: Array, legal: Array) -> N
 
 
 @kernel
-def sharpness(mind: Record, row: Record) -> Value:
-    """The inverse temperature, in units of the gap between the best value and the worst."""
+def temperature(mind: Record, row: Record) -> Value:
+    """A share of the gap between the best value and the worst, which falls with experience.
+
+    Some is left for partners who are stuck: on a trifling difference, or in a cycle in which each
+    answers the last action of the others, and so keeps getting less than it expects.
+    """
     experience = (Value(row.turns) + Value(1)) * _haste(mind, row) / _SETTLING
-    return min(experience * experience, _SHARPEST)
+    gap = mind.top - eq.worst(mind.values)
+    unrest = _TRIFLING * abs(mind.top) + _RESTLESS * max(row.shortfall, Value(0))
+    return Value(gap / (experience * experience) + unrest)
 
 
 @kernel
@@ -99,7 +106,7 @@ def _average(row: Record, own: int, weights: Array) -> tuple[Value, Value, int]:
         weight = weights[joint] if row.tries[own, joint] else Value(0)
         total += weight * row.q[own, joint]
         covered += weight
-        tries += row.tries[own, joint]
+        tries += int(row.tries[own, joint])
     return total / covered if tries else total, covered, tries
 
 
@@ -130,6 +137,8 @@ def learn(memory: Memory, step: Record, seat: int, own: int, joint: int) -> None
     mind, rows, trail = memory.mind, memory.table.rows, memory.trail
     row, turn, ended = rows[mind.acted_in], trail[mind.walked % len(trail)], step.terminated[seat]
     turn.own, turn.joint, turn.reward = own, joint, step.reward[seat]
+    if row.tries[own, joint]:
+        _judge_partners(mind, row, own, joint)
     row.tries[own, joint] += row.tries[own, joint] < _MOST_TRIES
     mind.bound = max(mind.bound, abs(turn.reward) / (1 - mind.gamma))
     mind.age += 1
@@ -145,10 +154,16 @@ def learn(memory: Memory, step: Record, seat: int, own: int, joint: int) -> None
         after, observation, legal = turn.row, turn.observation[:], turn.legal[:]
     mind.walked, mind.arrived = 0 if eventful else mind.walked + 1, mind.state
     mind.wage = mind.wage if ended else step.reward[seat]
-
-    change = Value(1) if row.q[own, joint] < _best_tried(row, own) else -_FORGIVEN
-    row.letdowns = min(max(row.letdowns + change, Value(0)), 2 * _PATIENCE)
     step.diverged |= not np.isfinite(row.q[own, joint])
+
+
+@kernel
+def _judge_partners(mind: Record, row: Record, own: int, joint: int) -> None:
+    """Compare what they did with the best that they could have, and with what it expected."""
+    got, expected = row.q[own, joint], _average(row, own, mind.weights)[0]
+    change = Value(1) if got < _best_tried(row, own) else -_FORGIVEN
+    row.letdowns = min(max(row.letdowns + change, Value(0)), 2 * _PATIENCE)
+    row.shortfall += _SHORTFALL_RATE * (expected - got - row.shortfall)
 
 
 @kernel

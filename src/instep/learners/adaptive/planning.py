@@ -38,7 +38,7 @@ def appraise(memory: Memory, row: Record, observation: Array, legal: Array) -> N
 
 @kernel
 def _mark_helpful(mind: Record, legal: Array) -> Value:
-    """Model partners who want what it wants, and so do their part in a best move. Return that best."""
+    """Model partners who do their part in a best move, and return the worth of such a move."""
     helpful = mind.helpful
     for joint in range(len(helpful)):
         top = search.UNKNOWN
@@ -74,6 +74,7 @@ def learn(memory: Memory, step: Record, seat: int, own: int, joint: int) -> None
     move = own * len(mind.weights) + joint
     trust.test_independence(mind, memory.table.rows[mind.acted_in], move, state, foreseen)
     found = trust.test_reward(memory, state, Value(step.reward[seat]), step.terminated[seat])
+    trust.test_progress(memory, step.terminated[seat])
     _search(memory, state, found)
 
 

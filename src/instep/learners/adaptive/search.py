@@ -142,7 +142,7 @@ def outlook(plan: Plan, model: Model, observation: Array, out: Array) -> None:
 def _unfold(
     out: Record, model: Model, observation: Array, own: int, joint: int, shared: bool
 ) -> None:
-    """List the outcomes, together, of the components that are `shared`, or of those that are not."""
+    """List the joint outcomes of the components that are `shared`, or of those that are not."""
     out.state[0], out.weight[0], count = 0, 1, np.uint64(1)
     for k in range(len(observation)):
         part = model.parts[k]

@@ -1,5 +1,7 @@
 """The adaptive learner's turn: by the model while that is trusted, and otherwise by its table."""
 
+from typing import Any
+
 import numpy as np
 
 from instep.kernel.compile import kernel
@@ -11,7 +13,7 @@ from instep.learners.adaptive.memory import PLANNED, Memory
 from instep.learners.partners import joint_index
 from instep.learners.tabular import table_kernels
 
-_LEAST_GAP = eq.Value(1e-35)  # beta stays finite
+_COLDEST = eq.Value(1e-35)  # beta stays finite
 
 
 @kernel
@@ -26,10 +28,11 @@ def appraise(memory: Memory, step: Record, seat: int) -> None:
     row = memory.table.rows[mind.state]
     if is_planning(memory):
         planning.appraise(memory, row, observation, legal)
-        mind.beta = 1 / max(planning.SLACK * abs(mind.top), _LEAST_GAP)
+        temperature = planning.SLACK * abs(mind.top)
     else:
         plain.appraise(memory, row, observation, legal)
-        mind.beta = plain.sharpness(mind, row) / max(mind.top - eq.worst(mind.values), _LEAST_GAP)
+        temperature = plain.temperature(mind, row)
+    mind.beta = 1 / max(temperature, _COLDEST)
 
 
 @kernel
@@ -51,7 +54,8 @@ def act(memory: Memory, step: Record, seat: int) -> None:
 def learn(memory: Memory, step: Record, seat: int) -> None:
     row, did = memory.table.rows[memory.mind.acted_in], step.joint_action[seat]
     habits.observe(memory.mind, row, did, seat)
-    own, joint = did[seat], np.uint32(joint_index(step, seat, row.partner_models))
+    own = did[seat]
+    joint: Any = np.uint32(joint_index(step, seat, row.partner_models))  # mixes with signed numbers
     if is_planning(memory):
         planning.learn(memory, step, seat, own, joint)
     else:
