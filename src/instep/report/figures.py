@@ -27,16 +27,14 @@ def learning_curves(analysis: Analysis, teams: Sequence[str]) -> Figure:
     figure = Figure(figsize=(WIDTH, 4))
     axes, span = figure.add_subplot(), analysis.span
     curves = analysis.curves(teams)
-    lines = _draw_curves(axes, analysis, curves, 0, log=True)
+    lines = draw_curves(axes, analysis, curves, 0, log=True)
     axes.set(xlabel=time_label(analysis), ylabel="Steps per episode")
     legend_above(figure, lines, analysis.label)
 
     if span >= 3 * FINAL_EPISODES and span == analysis.run.manifest.experiment.episodes:
         _clear_inset(axes, curves, span)
         inset, first = axes.inset_axes(_INSET), span - FINAL_EPISODES
-        _draw_curves(
-            inset, analysis, analysis.curves(teams, first=first, bins=40), first, log=False
-        )
+        draw_curves(inset, analysis, analysis.curves(teams, first=first, bins=40), first, log=False)
         inset.set_title(f"Last {FINAL_EPISODES} episodes", fontsize=8, pad=3)
         inset.xaxis.set_major_locator(MaxNLocator(2, integer=True))
         inset.tick_params(labelsize=7, length=2)
@@ -45,7 +43,7 @@ def learning_curves(analysis: Analysis, teams: Sequence[str]) -> Figure:
     return figure
 
 
-def _draw_curves(
+def draw_curves(
     axes: Axes, analysis: Analysis, curves: Mapping[str, Curve], first: int, log: bool
 ) -> dict[str, Any]:
     """Draw from episode `first` on, and return the lines by their labels."""

@@ -7,6 +7,7 @@ EPISODES, REVERSAL = 3000, 1500
 TRIALS, PRINTED_TRIALS = 30, 10
 PRINTED_STEPS = 1_000_000  # teams lock up under the printed reading, so it has a budget
 PAIRS = {f"{i}-{j}": (i, j) for i, j in combinations_with_replacement(range(4), 2)}
+ADAPTIVE = "adaptive"  # a pair of our own learners, shown beside the paper's from cold
 
 
 class Arm(NamedTuple):
@@ -25,6 +26,8 @@ class Arm(NamedTuple):
             "prey_moves": ["up" if self.simulation == 1 else "right", "right"],
         }
         teams = {name: {"agents": list(map(self._agent, pair))} for name, pair in PAIRS.items()}
+        if self.start == "cold" and self.reading == "bounded":
+            teams[ADAPTIVE] = {"agents": [{"name": "adaptive"}] * 2}
         experiment = {"trials": trials, "episodes": EPISODES, "task": task, "teams": teams}
         if self.simulation == 2:
             experiment["changes"] = [

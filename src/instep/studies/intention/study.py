@@ -4,12 +4,23 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, ClassVar
 
+import polars as pl
+
 from instep.core.files import write_text
 from instep.report import figures, tables
+from instep.report.detections import detections
 from instep.report.page import Block, Folded, Heading, Picture, Player, document
 from instep.report.run_page import CURVES
 from instep.studies.claims import Verdict, agreed, all_of
-from instep.studies.intention.arms import ARMS, BOUNDED, PRINTED_STEPS, STARTS, TRIALS
+from instep.studies.intention.arms import (
+    ADAPTIVE,
+    ARMS,
+    BOUNDED,
+    PAIRS,
+    PRINTED_STEPS,
+    STARTS,
+    TRIALS,
+)
 from instep.studies.intention.claims import CLAIMS
 from instep.studies.study import Study
 
@@ -28,6 +39,9 @@ _READING = """Equation (10) is not an average, so bootstrapping from it can make
 bound. By default, actions and levels are chosen by (10) as printed, and (9) bootstraps from (7).
 That default was chosen partly because it keeps the paper's ordering of the pairs, so the verdicts
 above are not an independent test of that ordering."""
+
+_ADAPTIVE = """The adaptive learner is ours, and has no part in the verdicts. It sees what the
+levels see, starts from nothing, and is not told that the prey turn."""
 
 
 class IntentionStudy(Study):
@@ -60,6 +74,7 @@ class IntentionStudy(Study):
         blocks: list[Block] = [
             *(_SETTING, _STARTS, Heading("Verdicts"), self.table()),
             *self._printed(store),
+            *self._adaptive(store),
             Heading("Episodes"),
             "Trial 0 of simulation 2, from cold. H1 and H2 hunt; P1 and P2 are the prey.",
             Player({pair: films[pair] for pair in reversed(films)}),
@@ -94,9 +109,25 @@ class IntentionStudy(Study):
             ),
         ]
 
+    def _adaptive(self, store: Path) -> list[Block]:
+        """A study that was stored before there was such a team has nothing to show."""
+        pictures: list[Block] = [
+            Picture.of(
+                detections(analysis, (*_PAPER_PAIRS, ADAPTIVE), ADAPTIVE),
+                store / f"{name}-adaptive",
+                f"{ARMS[name].title}. {CURVES} Below, each episode in which an adaptive hunter "
+                "detected a change.",
+            )
+            for name, analysis in self.arms.items()
+            if ADAPTIVE in analysis.run.teams
+        ]
+        return [Heading("Beside the adaptive learner"), _ADAPTIVE, *pictures] if pictures else []
+
     def _ranking(self, names: list[str], stem: Path) -> Picture:
+        of_the_paper = pl.col("team").is_in(list(PAIRS))
         summaries = {
-            ARMS[name].title.replace(", ", ",\n", 1): self.arms[name].summary for name in names
+            ARMS[name].title.replace(", ", ",\n", 1): self.arms[name].summary.filter(of_the_paper)
+            for name in names
         }
         caption = "Interquartile mean over trials, with its 95% bootstrap interval. Less is better."
         return Picture.of(figures.ranking(summaries), stem, caption)
