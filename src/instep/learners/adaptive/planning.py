@@ -13,6 +13,8 @@ from instep.learners.equations import Value
 SLACK = Value(0.003)  # worths that differ by this share are about as good
 _CURIOUS = Value(1e-30)  # the worth of a move never tried, where nothing else has any
 _REACH = 500  # the states that a new ending is passed back from, until the next full search
+# A full search goes on from this many states, or this share of all. The rest are the farthest.
+_FULL_REACH, _FULL_SHARE = 2**16, 1 / 8
 _EFFORT = 4  # the states that each step earns toward a full search
 _SCANS_PER_STATE = 16  # clearing this many states takes about as long as searching from one
 
@@ -114,5 +116,6 @@ def _search(memory: Memory, state: np.uint64, found: bool) -> None:
     if mind.endings and mind.news > (mind.known if mind.owed > 0 else min(mind.known, 1.0)):
         mind.known, mind.news = mind.known + mind.news, 0
         mind.owed = len(plan.worth) // _SCANS_PER_STATE
-        queued, reach = search.restart(plan, memory.model), len(plan.queue)
+        queued = search.restart(plan, memory.model)
+        reach = max(_FULL_REACH, int(_FULL_SHARE * len(plan.worth)))
     mind.owed += search.spread(plan, memory.model, queued, mind.gamma, reach)
