@@ -175,7 +175,7 @@ def ablation():
         "planning": first,
         "curiosity": first,
         "goodwill": partial(wasted, [HESITANT[0] | {"size": 7}]),
-        "revision": partial(first, partner={"name": "hunter", "habit": "last"}),
+        "revision": partial(second, partner="level2"),
         "detection": second,
         "recall": partial(wasted, BACK, first=2000),
         "guesses": foraging,
