@@ -53,6 +53,7 @@ _LEARNED = {
     "age": 0,  # its turns
     "walked": 0,  # those on the trail,
     "arrived": np.uint32(0),  # and the row that they led to
+    "error": Value(0),  # how far off its guesses have lately been
     "bound": Value(0),  # no value can be further from zero
 }
 

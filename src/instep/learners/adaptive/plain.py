@@ -18,7 +18,7 @@ from instep.learners.equations import Value
 
 _MOST_TRIES = 255
 _NONE = Value(-np.inf)
-_SHARE_RATE = 0.2
+_SHARE_RATE, _ERROR_RATE, _DOUBTING = 0.2, 0.001, Value(0.25)
 _PATIENCE = Value(60)  # the letdowns at which hope begins to fade; at twice as many it is gone
 _FORGIVEN = Value(0.25)  # of a letdown, each time that the partners follow
 _MOST_HOPE = Value(0.97)  # the rest lets habit choose between equally good conventions
@@ -70,12 +70,14 @@ def temperature(mind: Record, row: Record) -> Value:
     """A share of the gap between the best value and the worst, which falls with experience.
 
     Some is left for partners who are stuck: on a trifling difference, or in a cycle in which each
-    answers the last action of the others, and so keeps getting less than it expects.
+    answers the last action of the others, and so keeps getting less than it expects. And in a new
+    state, guesses are followed only as far as they have been right.
     """
     experience = (Value(row.turns) + Value(1)) * _haste(mind, row) / _SETTLING
     gap = mind.top - eq.worst(mind.values)
     unrest = _TRIFLING * abs(mind.top) + _RESTLESS * max(row.shortfall, Value(0))
-    return Value(gap / (experience * experience) + unrest)
+    doubt = _DOUBTING * mind.error / (Value(row.turns) + Value(1))
+    return Value(gap / (experience * experience) + unrest + doubt)
 
 
 @kernel
@@ -173,6 +175,14 @@ def _back_up(memory: Memory, turn: Record, future: Value, fresh: bool) -> None:
     row.q[cell] = eq.q_update(row.q[cell], turn.reward, future, rate, mind.gamma)
     if memory.guesses and fresh:
         target = turn.reward + mind.gamma * future - mind.initial_q
-        error = (target - _guess(memory, turn.observation, turn.own)) / len(turn.observation)
-        for k in range(len(turn.observation)):
-            memory.shares[mind.firsts[k] + turn.observation[k], turn.own] += _SHARE_RATE * error
+        _correct_guess(memory, turn.observation, turn.own, target)
+
+
+@kernel
+def _correct_guess(memory: Memory, observation: Array, own: int, target: Value) -> None:
+    mind, error = memory.mind, target - _guess(memory, observation, own)
+    mind.error += _ERROR_RATE * (abs(error) - mind.error)
+    for k in range(len(observation)):
+        memory.shares[mind.firsts[k] + observation[k], own] += (
+            _SHARE_RATE * error / len(observation)
+        )
