@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 import pytest
 from helpers import finish, memories, run, start
+from relay import Relay
 from test_defaults import opened
 
 from instep import Agent, InstepError
@@ -19,6 +20,8 @@ from instep.tasks.pursuit.task import Pursuit
 
 PAIR = ["adaptive", "adaptive"]
 LEFT, RIGHT = ({"prey_moves": [way, way]} for way in ("left", "right"))
+BENCHMARKS = Path(__file__).parents[1] / "benchmarks"
+least_steps = runpy.run_path(BENCHMARKS / "pursuit_optimum.py")["least_steps"]
 
 
 def hunt(task=None, team=PAIR, **keys):
@@ -88,6 +91,7 @@ def move(maze, step):
         maze.x, maze.y = x, y
     step.observation[0, 0], step.observation[0, 1] = maze.x, maze.y
     step.terminated[0] = maze.x == 4 and maze.y == 0
+    step.observation[0, 1] += maze.slip * step.terminated[0]
     step.reward[0] -= maze.scale * (1 + maze.toll * (maze.x == 2 and maze.y == 0))
 
 
@@ -96,12 +100,15 @@ class Maze(Task):
     walled: bool = False
     toll: float = 0
     scale: float = 1
+    slip: int = 0  # added to the last observation of an episode, which no one checks
 
     def space(self):
         return Space(1, 4, (5, 5))
 
     def world(self):
-        return variables(x=0, y=0, walled=self.walled, toll=self.toll, scale=self.scale)
+        return variables(
+            x=0, y=0, walled=self.walled, toll=self.toll, scale=self.scale, slip=self.slip
+        )
 
 
 def walk(**keys):
@@ -111,7 +118,12 @@ def walk(**keys):
 
 @pytest.mark.parametrize(
     ("keys", "shortest", "plans"),
-    [({}, 4, True), ({"walled": True}, 12, False), ({"toll": 9}, 6, False)],
+    [
+        ({}, 4, True),
+        ({"slip": 10**9}, 4, False),
+        ({"walled": True}, 12, False),
+        ({"toll": 9}, 6, False),
+    ],
 )
 def test_it_plans_only_where_the_data_allow_and_finds_the_way_at_any_scale(keys, shortest, plans):
     small, large = walk(scale=2.0**-40, **keys), walk(scale=2.0**60, **keys)
@@ -129,6 +141,21 @@ def test_a_pair_reaches_the_best_joint_action(game, best):
 
 def test_three_who_pay_for_each_step_do_not_chase_one_another_for_ever():
     assert (by_trial(opened("adaptive", prize=0, cost=1))[:, -50:].mean(axis=1) < 5).all()
+
+
+def test_guesses_carry_over_to_states_never_seen():
+    task = {"name": "foraging", "food": 2, "view": "relative"}
+    blind = {"name": "adaptive", "without": ["guesses"]}
+    teams = {"guessing": ["adaptive", "forager"], "blind": [blind, "forager"]}
+    summary = run({"trials": 3, "steps": 30_000, "task": task, "teams": teams}).summary()
+    assert summary["final_reward_0"][0] > 0.4 > 0.35 > summary["final_reward_0"][1]
+
+
+def test_it_keeps_to_masks_and_turns():
+    """Each seat can always name its own number, so seat 2 can be paid 3 at each of six turns."""
+    teams = {"three": ["adaptive"] * 3}
+    results = run({"trials": 3, "episodes": 300, "task": {"name": Relay}, "teams": teams})
+    assert (by_trial(results, "reward_2")[:, -1] == 6 * 3).all()
 
 
 def test_it_stops_leading_a_partner_that_does_not_follow():
@@ -214,11 +241,6 @@ def test_the_search_by_hand():
     plan.ends[5], plan.worth[5] = True, 8
     search.spread(plan, model, search.restart(plan, model), np.float32(0.5), 9)
     assert plan.worth.reshape(3, 3).tolist() == [[1, 2, 4], [2, 4, 8], [0.5, 1, 2]]
-
-
-least_steps = runpy.run_path(Path(__file__).parents[1] / "benchmarks/pursuit_optimum.py")[
-    "least_steps"
-]
 
 
 @pytest.mark.parametrize("keys", [{}, LEFT, {"size": 5, "start": "random"}])

@@ -31,14 +31,15 @@ def test_from_init_to_a_report_and_a_replay():
     file = Path("experiment.toml")
     file.write_text(file.read_text().replace("trials = 30", "trials = 3"))
     table = command("run", "experiment.toml").stdout
-    assert [line.split()[0] for line in table.splitlines()[2:5]] == ["plain", "mixed", "switching"]
+    teams = [line.split()[0] for line in table.splitlines()[2:6]]
+    assert teams == ["adaptive", "plain", "mixed", "switching"]
 
     Path("runs/experiment/report.html").unlink()
     assert command("report", "runs/experiment", PYTHONIOENCODING="ascii").stdout == table
     assert Path("runs/experiment/report.html").exists()
     printed = json.loads(command("report", "runs/experiment", "--json").stdout)
     assert printed["summary"] == instep.load("runs/experiment").summary().to_dicts()
-    assert len(printed["comparisons"]) == 6
+    assert len(printed["comparisons"]) == 12
 
     page = command("replay", "runs/experiment", "--team", "mixed").stdout.strip()
     assert '"episode": 2999' in Path(page).read_text(encoding="utf-8")

@@ -115,7 +115,7 @@ def test_a_file_saved_on_windows_is_the_same_experiment():
 def test_letter_case_and_quoted_numbers_make_no_difference():
     text = (clean := instep.init()).read_text()
     typed = text.upper().replace("TRIALS = 30", 'Trials = "30"')
-    for team in "plain", "mixed", "switching":  # names of the user's own keep their case
+    for team in "adaptive", "plain", "mixed", "switching":  # the user's own names keep their case
         typed = typed.replace(team.upper(), team)
     Path("typed.toml").write_text(typed)
     assert plan("typed.toml").manifest == plan(clean).manifest

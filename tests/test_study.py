@@ -1,4 +1,5 @@
 import math
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,7 @@ from scipy.stats import trim_mean
 
 import instep
 from instep.experiments.statistics import Estimate
+from instep.report.detections import detected
 from instep.studies.claims import Claim, agreed, all_of
 
 YES, NO, OPEN = "supported", "not supported", "inconclusive"
@@ -41,7 +43,9 @@ def test_verdicts_combine():
 
 def test_every_pair_runs_in_every_arm(study):
     summary = study.summary()
-    assert summary.group_by("arm").len()["len"].to_list() == [10] * 7
+    pairs, ours = (summary.filter(pl.col("team").eq("adaptive") == side) for side in (False, True))
+    assert pairs.group_by("arm").len()["len"].to_list() == [10] * 7
+    assert ours["arm"].to_list() == ["sim1-cold", "sim2-cold"]
     assert (summary["trials"] == 4).all()
     assert study.arms["sim2-blind"].experiment["warmups"]["plain"]["changes"] == []
 
@@ -95,7 +99,27 @@ def test_the_folder_opens_again_with_its_page_and_figures(study):
     page = (study.folder / "report.html").read_text(encoding="utf-8")
     assert all(statement in page for statement in study.verdicts()["statement"])
     assert "chosen partly because" in page
-    assert page.count("<img") == len(list(study.folder.glob("figures/*.pdf"))) == 15
+    assert page.count("<img") == len(list(study.folder.glob("figures/*.pdf"))) == 17
+
+
+def test_the_adaptive_pair_detects_the_turn_and_nothing_else(study):
+    def marks(arm):
+        return detected(study.arms[arm]._analysis, "adaptive").rows()
+
+    assert marks("sim1-cold") == []
+    assert marks("sim2-cold") == [(trial, 1500) for trial in range(4)]
+
+
+def test_a_study_stored_without_the_adaptive_pair_opens_with_the_same_verdicts(study):
+    old = Path(shutil.copytree(study.folder, "old"))
+    for arm in "sim1-cold", "sim2-cold":
+        shutil.rmtree(old / arm)
+        experiment = study.arms[arm].experiment
+        del experiment["teams"]["adaptive"]
+        instep.run(experiment, old / arm, report=False, progress=False)
+    opened = instep.load(old)
+    assert opened.verdicts().equals(study.verdicts())
+    assert "adaptive" not in opened.report().read_text(encoding="utf-8")
 
 
 def test_a_folder_with_something_else_is_refused(study):

@@ -64,6 +64,7 @@ class Batch:
         self._current = loop.schedule(stages)
         self._ranks = [rank for rank, _ in sorted(groups)]
         space, agents = self.lanes[0].space, self.lanes[0].setup.everyone
-        values = sum(space.actions * (space.joint_actions if a.joint else 1) for a in agents)
+        each = (a.effort * (space.joint_actions if a.joint else 1) for a in agents)
+        values = space.actions * sum(each)
         work = max(1, values // 50)  # a step of the paper's task costs 1
         self._ticks_at_once = max(1, _STEPS_AT_ONCE // (work * max(1, len(self._bound))))

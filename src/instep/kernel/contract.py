@@ -54,6 +54,7 @@ class Learner(AgentSettings):
     tallies: ClassVar[tuple[str, ...]] = ()  # the names of the counts it keeps in `step.tally`
     observes: ClassVar[bool] = True  # whether it looks at its observation, and remembers
     joint: ClassVar[bool] = False  # whether it weighs each joint action of its partners
+    effort: ClassVar[int] = 1  # about how many times a level's work its turn takes
 
     state: Any = Field(None, exclude=True, description="Your function from observation to state")
 

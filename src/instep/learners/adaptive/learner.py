@@ -70,6 +70,7 @@ class Adaptive(Tabular):
 
     kernels = turn.KERNELS
     joint = True
+    effort = 16
     tallies = ("changes", "recalls", "planned")
     kept: ClassVar[tuple[str, ...]] = (*Tabular.kept, *_LEARNED, "before")
 
@@ -102,6 +103,8 @@ class Adaptive(Tabular):
             "watches": self._has("detection"),
             "hopes": self._has("hope"),
             "firsts": np.cumsum([0, *space.observation[:-1]]),
+            "lasts": np.array([count - 1 for count in space.observation], np.uint32),
+            "seen": np.zeros(len(space.observation), np.uint32),  # its observation, within range
             "before": np.zeros(len(space.observation), np.uint32),  # what it last acted on
             "outlook": np.zeros((space.actions, space.joint_actions), Value),
             "best": Value(0),  # of the outlook

@@ -121,16 +121,16 @@ def _guess(memory: Memory, observation: Array, own: int) -> Value:
 
 
 @kernel
-def note(memory: Memory, step: Record, seat: int) -> None:
+def note(memory: Memory, legal: Array) -> None:
     """Begin the trail's record of this turn. A turn that follows from no other starts it anew."""
     mind = memory.mind
     mind.walked *= mind.state == mind.arrived
     turn = memory.trail[mind.walked % len(memory.trail)]
     turn.row = mind.state
     for k in range(len(turn.observation)):
-        turn.observation[k] = step.observation[seat, k]
+        turn.observation[k] = mind.seen[k]
     for own in range(len(turn.legal)):
-        turn.legal[own] = step.legal[seat, own]
+        turn.legal[own] = legal[own]
 
 
 @kernel
@@ -146,7 +146,7 @@ def learn(memory: Memory, step: Record, seat: int, own: int, joint: int) -> None
     mind.age += 1
 
     eventful = ended or turn.reward != mind.wage
-    after, observation, legal = mind.state, step.observation[seat], step.legal[seat]
+    after, observation, legal = mind.state, mind.seen[:], step.legal[seat]
     for back in range(min(mind.walked + 1, len(trail)) if eventful else 1):
         turn, future = trail[(mind.walked - back) % len(trail)], Value(0)
         if back or not ended:

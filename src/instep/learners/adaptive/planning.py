@@ -20,10 +20,10 @@ _SCANS_PER_STATE = 16  # clearing this many states takes about as long as search
 
 
 @kernel
-def appraise(memory: Memory, row: Record, observation: Array, legal: Array) -> None:
+def appraise(memory: Memory, row: Record, legal: Array) -> None:
     """Value the own actions, by what the partners are likely to do and where that leads."""
     mind = memory.mind
-    search.outlook(memory.plan, memory.model, observation, mind.outlook)
+    search.outlook(memory.plan, memory.model, mind.seen, mind.outlook)
     mind.best = _mark_helpful(mind, legal)
     habits.expect(mind, row, mind.goodwill)
     hunch = max(mind.best, _CURIOUS) if mind.curious else Value(0)
@@ -57,19 +57,19 @@ def _mark_helpful(mind: Record, legal: Array) -> Value:
 
 
 @kernel
-def note(memory: Memory, step: Record, seat: int) -> None:
+def note(memory: Memory) -> None:
     """Replace the hopeful worth of the state that it acts in with what it now expects."""
     mind, plan = memory.mind, memory.plan
-    state = search.number(memory.model, step.observation[seat])
+    state = search.number(memory.model, mind.seen)
     if mind.revises and mind.best > 0 and not plan.ends[state]:
         plan.worth[state] = mind.gamma * min(mind.top, mind.best)
     for k in range(len(mind.before)):
-        mind.before[k] = step.observation[seat, k]
+        mind.before[k] = mind.seen[k]
 
 
 @kernel
 def learn(memory: Memory, step: Record, seat: int, own: int, joint: int) -> None:
-    mind, state = memory.mind, search.number(memory.model, step.observation[seat])
+    mind, state = memory.mind, search.number(memory.model, memory.mind.seen)
     foreseen = 1.0
     for k in range(len(mind.before)):
         foreseen *= _watch(memory, step, seat, k, own, joint)
@@ -84,7 +84,7 @@ def learn(memory: Memory, step: Record, seat: int, own: int, joint: int) -> None
 def _watch(memory: Memory, step: Record, seat: int, k: int, own: int, joint: int) -> float:
     """Learn from the move of component `k`. Return the chance that the model gave it, if any."""
     mind, model = memory.mind, memory.model
-    part, value, outcome = model.parts[k], mind.before[k], step.observation[seat, k]
+    part, value, outcome = model.parts[k], mind.before[k], mind.seen[k]
     cell = components.cell_of(model, part, part.regime, value, own, joint)
     chance, known = components.chance(cell, outcome), cell.total > 0
     mind.news += (1 - chance) / (cell.total + 1)

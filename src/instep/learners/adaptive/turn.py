@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from instep.core.arrays import Array
 from instep.kernel.compile import kernel
 from instep.kernel.records import Record
 from instep.learners import equations as eq
@@ -22,15 +23,23 @@ def is_planning(memory: Memory) -> bool:
 
 
 @kernel
+def _look(mind: Record, observation: Array) -> None:
+    """Components are used as indices, and a user's task may show one that is out of its range."""
+    for k in range(len(observation)):
+        mind.seen[k] = min(observation[k], mind.lasts[k])
+
+
+@kernel
 def appraise(memory: Memory, step: Record, seat: int) -> None:
     """Value the own actions, and set a temperature that fits the scale of those values."""
-    mind, observation, legal = memory.mind, step.observation[seat], step.legal[seat]
+    mind, legal = memory.mind, step.legal[seat]
     row = memory.table.rows[mind.state]
+    _look(mind, step.observation[seat])
     if is_planning(memory):
-        planning.appraise(memory, row, observation, legal)
+        planning.appraise(memory, row, legal)
         temperature = planning.SLACK * abs(mind.top)
     else:
-        plain.appraise(memory, row, observation, legal)
+        plain.appraise(memory, row, mind.seen, legal)
         temperature = plain.temperature(mind, row)
     mind.beta = 1 / max(temperature, _COLDEST)
 
@@ -45,14 +54,15 @@ def act(memory: Memory, step: Record, seat: int) -> None:
     if mind.frozen:
         return
     if is_planning(memory):
-        planning.note(memory, step, seat)
+        planning.note(memory)
     else:
-        plain.note(memory, step, seat)
+        plain.note(memory, step.legal[seat])
 
 
 @kernel
 def learn(memory: Memory, step: Record, seat: int) -> None:
     row, did = memory.table.rows[memory.mind.acted_in], step.joint_action[seat]
+    _look(memory.mind, step.observation[seat])
     habits.observe(memory.mind, row, did, seat)
     own = did[seat]
     joint: Any = np.uint32(joint_index(step, seat, row.partner_models))  # mixes with signed numbers
