@@ -189,11 +189,13 @@ def ablation():
 
 def speed():
     """Joint steps per CPU second, set-up included: in 3,000 episodes, and in a million steps."""
-    cases = {"deterministic": {}, "random starts": {"start": "random"}, "by chance": HESITANT[0]}
+    cases = {"deterministic": {}, "random starts": {"start": "random"}, "hesitant": HESITANT[0]}
+    cases["random prey"] = prey("random", "random")
     for name, keys in chosen(cases):
-        experiment = {"trials": 8, "task": {"name": "pursuit", **keys}, "teams": {"a": ADAPTIVE}}
+        experiment = {"trials": 4, "task": {"name": "pursuit", **keys}, "teams": {"a": ADAPTIVE}}
         run(**experiment, episodes=1)
-        show(name, *(rate(experiment | end) for end in ({"episodes": 3000}, {"steps": 10**6})))
+        ends = {"episodes": EPISODES, "trials": 16}, {"steps": 10**6}
+        show(name, *(rate(experiment | end) for end in ends))
     memory = Adaptive().memory(Pursuit().space(), 0)
     planning, row = size(memory) - size(memory.table), memory.table.rows.itemsize
     print(f"An agent holds {planning / 2**20:.1f} MB to plan, and {row} bytes for a state visited.")
