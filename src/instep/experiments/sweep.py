@@ -80,7 +80,7 @@ class Sweep:
         return [k for k, axis in enumerate(self.axes) if seat in (axis.seats or {}).get(team, ())]
 
     def _of(self, team: str) -> list[int]:
-        """The axes that bear on a team: the task's, its agents', and those of what it starts from."""
+        """The axes that bear on a team: the task's, its agents', and its forebears'."""
         own = {k for k, axis in enumerate(self.axes) if axis.seats is None or team in axis.seats}
         return sorted(own.union(self._of(self._parents[team]) if team in self._parents else ()))
 
@@ -91,8 +91,13 @@ class Sweep:
         if len({as_text(self._load.described(value)) for value in values}) < len(values):
             raise InstepError(f"sweep.{key}: a value is listed twice. Keep one.")
         owner, path = (typed[0].lower(), typed[1:]) if len(typed) > 1 else ("", typed)
+        agents = [agent for entry in self._teams.values() for agent in entry.agents]
+        owners = {"task", "agent", "agents", *map(str.lower, self._teams)}
+        owners |= {str(agent.name).lower() for agent in agents}
         if owner == "options":
             owner, path = "task", typed
+        elif owner not in owners and any(owner in self._load.agent_keys(agent) for agent in agents):
+            owner, path = "", typed  # such as epsilon.start
 
         of_task = self._load.task_keys(self._experiment.task) if owner in ("", "task") else []
         keys = {
