@@ -38,14 +38,14 @@ VARIANTS = {
     "size 5": [{"size": 5}],
     "size 7, down and left": [prey("down", "left", size=7, hunters=[[0, 0], [1, 5]])],
     "size 11, left and up": [prey("left", "up", size=11)],
-    "size 15": [{"size": 15}],
+    "size 15, beyond the budget": [{"size": 15}],
     "hunters apart, one prey still": [prey("stay", "down", hunters=[[0, 7], [8, 1]])],
     "size 8, random starts": [prey("down", "up", size=8, start="random")],
     "size 7, surround": [{"size": 7, "goal": "surround"}],
     "size 8, moving 70% of the time": [prey("down", "left", size=8, prey_move_chance=0.7)],
     "size 7, random prey": [prey("random", "random", size=7)],
     "size 6, one random prey, random starts": [prey("random", "up", size=6, start="random")],
-    "size 7, 90%, turning": [
+    "size 7, moving 90% of the time, turning": [
         prey(way, way, size=7, prey_move_chance=0.9) for way in ("up", "down")
     ],
 }
