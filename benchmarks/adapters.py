@@ -21,7 +21,7 @@ from open_spiel.python.algorithms.tabular_qlearner import QLearner
 import instep
 
 FORAGING = "lbforaging:Foraging-5x5-2p-1f-coop-v3"
-LEARNERS = ["level0", "level1", "level2", "level3", "iql"]
+LEARNERS = ["level0", "level1", "level2", "level3", "iql", "adaptive"]
 REPEATS = 3
 
 
@@ -121,13 +121,13 @@ def speed():
 
 def learning():
     cases = [
-        (f"gymnasium:{FORAGING}", {"steps": 300_000}, lambda name: [name, name]),
+        (f"gymnasium:{FORAGING}", {"steps": 200_000}, lambda name: [name, name]),
         ("openspiel:pathfinding", {"steps": 20_000}, lambda name: [name]),
         ("pettingzoo:classic/tictactoe-v3", {"episodes": 5000}, lambda name: [name, "random"]),
     ]
     for task, length, team in cases:
         teams = {name: team(name) for name in [*LEARNERS, "random"]}
-        results = instep.run({"trials": 4, "task": task, "teams": teams, **length}, progress=False)
+        results = instep.run({"trials": 3, "task": task, "teams": teams, **length}, progress=False)
         print(task, length)
         final = "final_reward_0" if "tictactoe" in task else "final_reward"
         table = results.trials().group_by("team", maintain_order=True)

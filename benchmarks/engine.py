@@ -31,7 +31,8 @@ def rate(settings, level, workers, stored):
 
     import instep
 
-    experiment = {"task": "pursuit", "teams": {"pair": [f"level{level}"] * 2}} | settings
+    experiment = {"task": "pursuit", "teams": {"pair": [f"level{level}"] * 2}}
+    experiment |= {"predictions": False} | settings  # the baselines score none
     instep.run(experiment | {"trials": 1, "steps": 200_000}, progress=False)
     rates = []
     for _ in range(REPEATS):
@@ -101,6 +102,7 @@ def main():
         if baselines:
             show("plain C", plain_c(baselines, *c_arguments), peer, "JAX")
         one = show("level 1", ours(settings), peer, "JAX")
+        show("level 1, predictions scored", ours(settings | {"predictions": True}), peer, "JAX")
         show("level 1, stored in a run folder", ours(settings, stored=True), peer, "JAX")
         show("level 3", ours(settings, level=3), one, "level 1")
         show("level 1, two workers", ours(settings | {"trials": 16}, workers=2), one, "one worker")

@@ -52,7 +52,7 @@ def test_three_learn_together_and_scale_changes_no_choice(name, prize, cost):
     assert small.summary()["final_steps"][0] < 15  # 4 at best, and 108 at random
 
 
-@pytest.mark.parametrize("name", LEARNERS)
+@pytest.mark.parametrize("name", [*LEARNERS, "adaptive"])
 def test_they_find_the_way_in_pathfinding(name):
     outcome = hosted({"episodes": 300, "task": "openspiel:pathfinding", "teams": {"pair": [name]}})
     assert outcome.columns["steps"][-50:].mean() < 50  # 9 at best, and about 400 at random

@@ -139,8 +139,9 @@ def test_teams_in_python_and_compiled_ones_start_from_each_other():
     assert steps["e"] < steps["cold"]
 
 
-def test_a_learner_cannot_start_from_another_kind():
-    teams = {"a": ["iql", "iql"], "b": {"agents": ["iql", "level1"], "start_from": "a"}}
+@pytest.mark.parametrize("kind", ["iql", "adaptive"])
+def test_a_learner_cannot_start_from_another_kind(kind):
+    teams = {"a": ["iql", kind], "b": {"agents": ["iql", "level1"], "start_from": "a"}}
     with pytest.raises(InstepError, match=r"teams.b\[1\]: this agent cannot use"):
         run(experiment(teams=teams))
 

@@ -52,16 +52,23 @@ def watch(report: Record, step: Record, clock: Record) -> None:
             _note(report, step, clock, _ABSENT, seat, 0, 0.0)
         if movers > 1 and report.sequential:
             _note(report, step, clock, _TOGETHER, seat, 0, 0.0)
+        if moves or (step.truncated[seat] and clock.waiting[seat] and not step.terminated[seat]):
+            _check_observation(report, step, clock, seat)
         if moves:
-            _check_turn(report, step, clock, seat)
+            _check_mask(report, step, clock, seat)
 
 
 @kernel
-def _check_turn(report: Record, step: Record, clock: Record, seat: int) -> None:
-    seen, legal = step.observation[seat], 0
+def _check_observation(report: Record, step: Record, clock: Record, seat: int) -> None:
+    seen = step.observation[seat]
     for k in range(len(seen)):
         if seen[k] >= report.ranges[k]:
             _note(report, step, clock, _RANGE, seat, k, float(np.int32(seen[k])))
+
+
+@kernel
+def _check_mask(report: Record, step: Record, clock: Record, seat: int) -> None:
+    legal = 0
     for action in range(step.legal.shape[1]):
         legal += step.legal[seat, action] != 0
         if step.legal[seat, action] > 1:

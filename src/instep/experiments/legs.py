@@ -22,7 +22,8 @@ def inherited_seats(setup: AnySetup, earlier: AnySetup, where: str) -> list[int]
     for seat, agent in enumerate(setup.agents):
         if not (agent and (before := last.get(seat)) and agent.observes and before.observes):
             continue
-        if not (agent.can_follow(before) and agent.state is before.state):
+        alike = agent.can_follow(before) and before.can_follow(agent)
+        if not (alike and agent.state is before.state):
             raise InstepError(
                 f"{where}[{seat}]: this agent cannot use what the one in `start_from` has learned. "
                 "Give the seat the same kind of learner and the same `state` in both. An agent of "

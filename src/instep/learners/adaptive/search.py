@@ -156,9 +156,8 @@ def _unfold(
         kinds = np.uint64(cell.kinds)
         while kinds * count > _BRANCHES:
             kinds -= np.uint64(1)
-        for kind in range(
-            np.int64(kinds) - 1, -1, -1
-        ):  # the first overwrites what all are made from
+        # Backward, since the first overwrites what all are made from.
+        for kind in range(np.int64(kinds) - 1, -1, -1):
             shift, odds = cell.outcome[kind] * part.stride, Value(cell.seen[kind]) / cell.total
             for branch in range(count):
                 place = np.uint64(kind) * count + branch

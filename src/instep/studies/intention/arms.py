@@ -29,6 +29,7 @@ class Arm(NamedTuple):
         if self.start == "cold" and self.reading == "bounded":
             teams[ADAPTIVE] = {"agents": [{"name": "adaptive"}] * 2}
         experiment = {"trials": trials, "episodes": EPISODES, "task": task, "teams": teams}
+        experiment["predictions"] = False  # no claim is about them
         if self.simulation == 2:
             experiment["changes"] = [
                 {"episode": REVERSAL, "task": {"prey_moves": ["left", "left"]}}
