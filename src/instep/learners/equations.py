@@ -80,10 +80,15 @@ def choose_action(values: Array, top: Value, beta: Value, draw: float, scratch: 
         action = a if counts else action
     if contenders <= 1:  # the usual case once values have settled, and it needs no exponential
         return action
+    return place_of(draw * boltzmann(values, top, beta, scratch), scratch)
 
-    point, action = draw * boltzmann(values, top, beta, scratch), 0
-    for a in range(len(values) - 1):
-        action += scratch[a] <= point
+
+@kernel
+def place_of(point: float, running_sum: Array) -> int:
+    """Return the action within whose share of a running sum a point lies."""
+    action = 0
+    for a in range(len(running_sum) - 1):
+        action += running_sum[a] <= point
     return action
 
 

@@ -1,9 +1,11 @@
 """From the values of a state's actions to the action taken: Boltzmann, or epsilon-greedy.
 
-A fixed `beta` suits one scale of reward. With "auto", the n-th choice in a state has
-beta = ln(n)² / 5 / (its best value - its worst), so multiplying all rewards by a constant changes
-no choice. Good news of an action taken with a small chance is then learned faster, in
-proportion. Otherwise, where every action pays, the first to be tried would stay ahead for ever.
+A fixed `beta` suits one scale of reward. With "auto", the n-th choice in a state, and N-th in all,
+has beta = ln(nN)² / 20 / (its best value - its worst). Multiplying all rewards by a constant then
+changes no choice, and a state that seldom comes up is not explored for long.
+
+Good news of an action taken with a small chance is then learned faster, in proportion. Otherwise,
+where every action pays, the first to be tried would stay ahead for ever.
 """
 
 from typing import Annotated, Any, Generic, Literal, TypeVar
@@ -53,6 +55,7 @@ def workings(beta: Any, epsilon: Any, ties: str | None, actions: int) -> dict[st
         "first_of_ties": ties == "first",
         "frozen": False,  # it is greedy, and learns nothing
         "boost": eq.Value(1),  # of the learning rate, for the action last chosen
+        "choices": 0,  # in all states
         "tied": np.zeros(actions, bool),
         "running_sum": np.zeros(actions),
     }
@@ -67,25 +70,38 @@ def is_auto(row: Record) -> bool:
 def inverse_temperature(mind: Record, row: Record, values: Array) -> eq.Value:
     if not is_auto(row):
         return eq.Value(mind.beta)
-    sharpness = np.log(eq.Value(row.visits[0]) + eq.Value(1)) ** 2 / eq.Value(5)
+    here, in_all = eq.Value(row.visits[0]) + eq.Value(1), eq.Value(mind.choices) + eq.Value(1)
+    sharpness = np.log(here * in_all) ** 2 / eq.Value(20)
     return eq.Value(sharpness / max(mind.top - eq.worst(values), _LEAST_GAP))
 
 
 @kernel
 def choose(mind: Record, row: Record, values: Array, legal: Array) -> int:
     """Return the action to take in the state of `row`. The best of `values` is `mind.top`."""
-    if mind.epsilon == _NO_EPSILON:
-        beta = inverse_temperature(mind, row, values)
-        action = eq.choose_action(values, mind.top, beta, uniform(mind), mind.running_sum)
-        if is_auto(row):
-            total = eq.boltzmann(values, mind.top, beta, mind.running_sum)
-            mind.boost = max(1.0, _RARE * total / np.exp(beta * (values[action] - mind.top)))
+    if mind.epsilon == _NO_EPSILON and is_auto(row):
+        action = _choose_and_boost(mind, row, values, legal)
+    elif mind.epsilon == _NO_EPSILON:
+        action = eq.choose_action(values, mind.top, mind.beta, uniform(mind), mind.running_sum)
     elif uniform(mind) < mind.epsilon:
         action = any_of(mind, legal)
     else:
         _mark_greedy(mind, values)
         action = any_of(mind, mind.tied)
     note_turn(mind, row)
+    return action
+
+
+@kernel
+def _choose_and_boost(mind: Record, row: Record, values: Array, legal: Array) -> int:
+    sums = mind.running_sum
+    if mind.top == eq.worst(values):  # as in most states of a large task; it needs no exponential
+        total = 0.0
+        for a in range(len(values)):
+            sums[a] = total = total + (legal[a] != 0)
+    else:
+        total = eq.boltzmann(values, mind.top, inverse_temperature(mind, row, values), sums)
+    action = eq.place_of(uniform(mind) * total, sums)
+    mind.boost = max(1.0, _RARE * total / (sums[action] - (sums[action - 1] if action else 0.0)))
     return action
 
 
@@ -104,6 +120,7 @@ def note_turn(mind: Record, row: Record) -> None:
     mind.acted_in = mind.state
     if is_auto(row) and not mind.frozen:
         row.visits[0] += row.visits[0] < 2**32 - 1
+        mind.choices += 1
     if len(mind.turns) and not mind.frozen:
         mind.turns[0] += 1
         start, end, steps = mind.schedule[0, 0], mind.schedule[0, 1], mind.schedule[0, 2]

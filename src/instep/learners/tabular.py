@@ -101,7 +101,7 @@ class Tabular(Learner):
 
     def _kept(self, memory: Memory) -> tuple[str, ...]:
         scheduled = ("turns", "beta", "epsilon") if len(memory.mind.turns) else ()
-        return *self.kept, *scheduled, *["boost"] * (getattr(self, "beta", 0) == "auto")
+        return *self.kept, *scheduled, *["boost", "choices"] * (getattr(self, "beta", 0) == "auto")
 
     def restore(self, space: Space, arrays: dict[str, Array]) -> Memory:
         memory, states = self.memory(space, 0), len(arrays["keys"])
