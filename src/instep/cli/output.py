@@ -5,10 +5,12 @@ import math
 import sys
 from typing import Any
 
+from instep.core.wording import visible
+
 
 def say(message: str) -> None:
     """Print a message, which may quote the user's text, with control characters made visible."""
-    print("".join(c if c.isprintable() else ascii(c)[1:-1] for c in message), file=sys.stderr)
+    print(visible(message), file=sys.stderr)
 
 
 def print_json(value: Any) -> None:

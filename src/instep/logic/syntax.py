@@ -12,7 +12,7 @@ from lark import Lark, Token, Transformer, UnexpectedCharacters, UnexpectedToken
 
 from instep.core.errors import located
 from instep.logic.clauses import Clause
-from instep.logic.terms import NIL, LogicError, Term, Var, as_list, flaw
+from instep.logic.terms import NIL, LimitError, LogicError, Term, Var, as_list, as_record, flaw
 
 MAX_TEXT = 2**24  # characters
 
@@ -41,7 +41,7 @@ class TermBuilder(Transformer[Token, Any]):
         assert self.first is not None
         with located(at(self.first)):
             if problem := next(filter(None, map(flaw, terms)), None):
-                raise LogicError(f"{problem}.")
+                raise LimitError(f"{problem}.")
             yield
         self.first = None
 
@@ -87,7 +87,7 @@ class TermBuilder(Transformer[Token, Any]):
         if token.type != "QUOTED":
             return text
         with located(at(token)):
-            return re.sub(rf"\\x(\w+)\\|\\(.)|{text[0]}({text[0]})", _unescape, text[1:-1])
+            return unquote(text)
 
     def compound(self, name: str, arguments: tuple[Term, ...]) -> Term:
         return name, *arguments
@@ -96,11 +96,26 @@ class TermBuilder(Transformer[Token, Any]):
         self._leaf(bracket)
         return NIL
 
+    def field(self, name: str, value: Term) -> Term:
+        return name, value
+
+    def record(self, brace: Token, *fields: Term) -> Term:
+        self._leaf(brace)
+        return as_record(fields)
+
     def items(self, *items: Term) -> tuple[Term, ...]:
         return items
 
     def listed(self, _: Token, items: tuple[Term, ...], tail: Term = NIL) -> Term:
         return as_list(items, tail)
+
+
+def unquote(text: str) -> str:
+    """Return what stands between the quotes of `text`."""
+    quote, inside = text[0], text[1:-1]
+    if quote not in inside and "\\" not in inside:
+        return inside
+    return re.sub(rf"\\x([0-9a-fA-F]{{1,6}})\\|\\(.)|{quote}({quote})", _unescape, inside)
 
 
 def _unescape(escape: re.Match[str]) -> str:

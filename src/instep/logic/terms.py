@@ -1,19 +1,21 @@
 """Terms as plain Python values, so that they compare, hash and copy at the speed of tuples.
 
 An atom is a `str`, a number an `int` or `float`, and `f(a, 1)` is the tuple `("f", "a", 1)`. The
-list `[a]` is `(CONS, "a", NIL)`. A variable is a `Var`, equal only to itself.
+list `[a]` is `(CONS, "a", NIL)`, and the record `{a: 1}` is `(RECORD, ("a", 1))`. A variable is a
+`Var`, equal only to itself.
 """
 
 import math
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from operator import itemgetter
 from typing import Any, TypeAlias
 
 from instep.core.errors import InstepError
 
 Term: TypeAlias = Any
 
-CONS, NIL = "[|]", "[]"
+CONS, NIL, RECORD = "[|]", "[]", "{}"
 MAX_DEPTH = 200  # each element of a list nests one deeper
 MAX_NUMBER = 1e300
 
@@ -31,6 +33,10 @@ class LogicError(InstepError):
     """A term or a query that cannot be used."""
 
 
+class LimitError(LogicError):
+    """A term that is too large or too deep."""
+
+
 class Var:
     __slots__ = ("name",)
 
@@ -45,6 +51,17 @@ def as_list(items: Iterable[Term], tail: Term = NIL) -> Term:
     for item in reversed(list(items)):
         tail = CONS, item, tail
     return tail
+
+
+def as_record(fields: Iterable[tuple[str, Term]]) -> Term:
+    """Fields are kept in the order of their names, so that equal records are equal terms."""
+    return (RECORD, *ordered) if (ordered := sorted(fields, key=itemgetter(0))) else RECORD
+
+
+def is_record(term: Term) -> bool:
+    if type(term) is not tuple or term[0] != RECORD:
+        return False
+    return all(type(field) is tuple and len(field) == 2 for field in term[1:])
 
 
 def conjunction(goals: Iterable[Term]) -> Term:
@@ -146,6 +163,8 @@ def show(term: Term, precedence: int = 3) -> str:
             _, head, term = term
             items.append(show(head))
         return f"[{', '.join(items)}{'' if term == NIL else ' | ' + show(term)}]"
+    if is_record(term) and term == as_record(arguments):
+        return f"{{{', '.join(f'{_atom(key, True)}: {show(value)}' for key, value in arguments)}}}"
     if name in OPERATORS and len(arguments) == 2:
         own = OPERATORS[name]
         left, right = show(term[1], own - (own >= 3)), show(term[2], own - (own <= 3))
@@ -156,7 +175,7 @@ def show(term: Term, precedence: int = 3) -> str:
 
 def _atom(name: str, functor: bool = False) -> str:
     plain = re.fullmatch(r"[a-z][A-Za-z0-9_]*", name) and name not in OPERATORS
-    if plain or (name == NIL and not functor):
+    if plain or (name in (NIL, RECORD) and not functor):
         return name
     escaped = (c if c.isprintable() and c not in "\\'" else f"\\x{ord(c):x}\\" for c in name)
     return f"'{''.join(escaped)}'"

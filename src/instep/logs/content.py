@@ -1,0 +1,151 @@
+"""What a message says, as a term: from a term's text, from JSON, or from plain text.
+
+All of it is data. A capital letter makes no variable, and `job-17` is no subtraction.
+"""
+
+import json
+import re
+from collections.abc import Collection, Iterator, Mapping
+from decimal import Decimal
+from functools import lru_cache
+from typing import Any
+
+from instep.logic.syntax import parse_term, unquote
+from instep.logic.terms import (
+    MAX_NUMBER,
+    NIL,
+    RECORD,
+    LimitError,
+    LogicError,
+    Term,
+    Var,
+    as_record,
+    is_record,
+    show,
+)
+
+MAX_LENGTH = 2**20  # characters
+MAX_NESTING = 50
+LIST = "list"  # JSON's lists are flat, so that they can be of any length
+
+_CONSTANTS = {"true": True, "false": False, "null": None}
+_NUMBER = re.compile(r"[-+]?(?:[0-9]{1,30}|([0-9]{1,30}\.[0-9]+|[0-9.]+[eE][-+]?[0-9]{1,2}))")
+_TERM = re.compile(r"(?:[^\W\d][\w-]*+\(|['\[]).*[)\]']", re.DOTALL)
+# A quote that is never closed takes the rest of the text, which is thus scanned only once.
+_LEAF = re.compile(
+    r"""('(?:[^'\\]|\\.|'')*+'?|"(?:[^"\\]|\\.|"")*+"?|[^\s(),\[\]'"][^(),\[\]'"]*+)""", re.DOTALL
+)
+
+
+def as_content(given: Any) -> Term:
+    """Return the term for a log's content, or None if there is none."""
+    if isinstance(given, str):
+        return _of_text(given)
+    return None if given is None or given != given else of_data(given)
+
+
+def of_data(value: Any, depth: int = 0) -> Term:
+    """Return the term for a value of JSON, or of Python's like it."""
+    kind = type(value)
+    if kind is str:
+        return value
+    if kind is int or kind is float:
+        return value if abs(value) <= MAX_NUMBER else f"{Decimal(value):.6g}"
+    if depth >= MAX_NESTING:
+        raise LimitError(f"content can nest at most {MAX_NESTING} deep.")
+    if kind is dict or isinstance(value, Mapping):
+        # Parquet gives every record every field, so an absent one and a null one are the same.
+        fields = value.items()
+        return as_record([(str(k), of_data(v, depth + 1)) for k, v in fields if v is not None])
+    if kind is list or kind is tuple:
+        return (LIST, *[of_data(item, depth + 1) for item in value]) if value else NIL
+    if value is None or kind is bool:
+        return json.dumps(value)
+    if hasattr(kind, "tolist"):  # NumPy's
+        return of_data(value.tolist(), depth + 1)
+    return float(value) if kind is Decimal else str(value)
+
+
+def as_data(term: Term) -> Any:
+    """Return content as JSON would hold it. A term is its text, and so is a variable."""
+    if is_record(term):
+        return {name: as_data(value) for name, value in term[1:]}
+    if type(term) is tuple:
+        return [as_data(item) for item in term[1:]] if term[0] == LIST else show(term)
+    if term in (NIL, RECORD):
+        return json.loads(term)
+    return show(term) if type(term) is Var else _CONSTANTS.get(term, term)
+
+
+def number_or_text(text: str) -> Term:
+    if number := _NUMBER.fullmatch(text):
+        try:
+            return float(text) if number[1] else int(text)
+        except ValueError:
+            pass
+    return text
+
+
+def without(term: Term, paths: Collection[tuple[str, ...]], above: tuple[str, ...] = ()) -> Term:
+    """Remove, at any depth, the fields whose names end like one of `paths`."""
+    if type(term) is not tuple:
+        return term
+    here = above if term[0] in (RECORD, LIST) else (*above, term[0])
+    kept = [
+        without(part, paths, here)
+        for part in term[1:]
+        if type(part) is not tuple or not any((*here, part[0])[-len(p) :] == p for p in paths)
+    ]
+    return (term[0], *kept) if kept else term[0]
+
+
+@lru_cache(maxsize=2**14)
+def _of_text(text: str) -> Term:
+    if len(text) > MAX_LENGTH:
+        raise LimitError(f"content can have at most {MAX_LENGTH:,} characters.")
+    if not (text := text.strip()):
+        return None
+    if text[0] in "{[":
+        try:
+            return of_data(json.loads(text))
+        except RecursionError:
+            raise LimitError(f"content can nest at most {MAX_NESTING} deep.") from None
+        except LimitError:
+            raise
+        except ValueError:
+            pass
+    if _TERM.fullmatch(text):
+        parts = _LEAF.split(text)
+        if (shape := _shape("x".join(parts[::2]))) is not None:
+            try:
+                return _filled(shape, iter(parts[1::2]))
+            except LogicError:
+                pass
+    return number_or_text(text)
+
+
+@lru_cache(maxsize=2**10)
+def _shape(outline: str) -> Term:
+    """Parse an outline such as `x(x, [x])`. A log has few, so few of its terms need the parser."""
+    try:
+        shape = parse_term(outline)
+    except LimitError as error:
+        raise LimitError(str(error).partition(": ")[2]) from None
+    except LogicError:
+        return None
+    return None if shape[0] == "," else shape
+
+
+def _filled(shape: Term, leaves: Iterator[str]) -> Term:
+    if type(shape) is not tuple:
+        return _leaf(next(leaves)) if shape == "x" else shape
+    name = str(_leaf(next(leaves))) if shape[0] == "x" else shape[0]
+    return name, *[_filled(part, leaves) for part in shape[1:]]
+
+
+def _leaf(text: str) -> Term:
+    if text[0] not in "'\"":
+        return number_or_text(text.rstrip())
+    if len(text) < 2 or text[-1] != text[0]:
+        raise LogicError("a quote is not closed.")
+    return unquote(text)

@@ -1,0 +1,157 @@
+"""From a file to its records, each with its line."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from instep.core.errors import InstepError
+from instep.logs.acl import read_acl
+from instep.logs.content import MAX_LENGTH, MAX_NESTING
+from instep.logs.records import REQUIRED, Broken, Record, folded, getters
+
+Records: TypeAlias = Iterator[tuple[int, Record | Broken]]
+
+MAX_LINE = 2 * MAX_LENGTH  # characters
+_HEADER_WITHIN = 30  # lines
+_DECIMAL_COMMA = re.compile(r"-?[0-9]+,[0-9]+")
+
+
+def read_file(path: Path, mapped: Mapping[str, str], encoding: str) -> tuple[str, Records]:
+    """Return what the file's records are counted in, and the records."""
+    try:
+        raw = path.open("rb")
+    except OSError as error:
+        raise InstepError(f"cannot be read: {error.strerror}.") from None
+    start = raw.peek(4096)
+    if start.startswith(b"PAR1"):
+        return "row", _parquet(raw)
+    text = io.TextIOWrapper(raw, encoding, newline="")
+    if start.startswith((b"PK\x03\x04", b"\x1f\x8b", b"\xd0\xcf")):
+        text.close()
+        raise InstepError("this is a workbook or an archive. Save it as CSV, or unpack it.")
+    first = start.decode(encoding, "ignore").lstrip("\ufeff \t\r\n")[:1]
+    suffix, lines = path.suffix.lower(), _lines(text)
+    if suffix in (".csv", ".tsv"):
+        return "line", _table(lines, mapped)
+    if suffix == ".acl" or first == "(":
+        return "line", read_acl("".join(lines), path.name)
+    if first == "[":
+        return "item", _json_list(_lines(text, 2**30))
+    if suffix in (".json", ".jsonl", ".ndjson") or first == "{":
+        return "line", _json_lines(lines)
+    return "line", _table(lines, mapped)
+
+
+def _lines(text: io.TextIOWrapper, longest: int = MAX_LINE) -> Iterator[str]:
+    with text:
+        try:
+            for number, line in enumerate(iter(lambda: text.readline(longest + 1), ""), 1):
+                if len(line) > longest:
+                    raise InstepError(f"line {number}: this has over {longest:,} characters.")
+                if "\0" in line:
+                    raise UnicodeError
+                yield line.removeprefix("\ufeff")
+        except UnicodeError:
+            raise InstepError(
+                f"this is not {text.encoding} text. Save it as UTF-8, or name its encoding, as in "
+                "--encoding cp1252 or --encoding utf-16."
+            ) from None
+
+
+def _json_lines(lines: Iterable[str]) -> Records:
+    for number, line in enumerate(lines, 1):
+        if line := line.strip():
+            yield number, _json(line)
+
+
+def _json_list(lines: Iterable[str]) -> Records:
+    if isinstance(items := _json("".join(lines)), Broken):
+        raise InstepError(items.problem)
+    yield from enumerate(items, 1)
+
+
+def _json(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        place = f"line {error.lineno}, " * (error.lineno > 1) + f"column {error.colno}"
+        hint = " Each line must hold one whole record." * (text == "{")
+        return Broken(f"this is not valid JSON ({error.msg}: {place}).{hint}")
+    except RecursionError:
+        return Broken(f"content can nest at most {MAX_NESTING} deep.")
+    except ValueError:
+        return Broken("a number has too many digits.")
+
+
+def _parquet(raw: io.BufferedReader) -> Records:
+    import polars as pl
+
+    try:
+        with raw:
+            frame = pl.read_parquet(raw)
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        raise InstepError(f"this Parquet file is damaged ({error}).") from None
+    yield from enumerate(frame.iter_rows(named=True), 1)
+
+
+def _table(lines: Iterator[str], mapped: Mapping[str, str]) -> Records:
+    top = list(islice(lines, _HEADER_WITHIN))
+    if not any(map(str.strip, top)):
+        return
+    csv.field_size_limit(max(MAX_LINE, csv.field_size_limit()))
+    above, separator, header = _header(top, mapped)
+    rows = _rows(chain(top[above + 1 :], lines), separator)
+    for number, row in rows:
+        line = above + 1 + number
+        if isinstance(row, Broken):
+            yield line, row
+        elif any(cell.strip() for cell in row[len(header) :]):
+            hint = f"Put quotes around a cell that holds {separator!r}."
+            yield line, Broken(f"this row has more cells than the header. {hint}")
+        elif "".join(row).strip() and row != header:
+            if separator == ";":  # where that separates, a comma is the decimal point
+                row = [c.replace(",", ".") if _DECIMAL_COMMA.fullmatch(c) else c for c in row]
+            yield line, dict(zip(header, chain(row, [""] * len(header)), strict=False))
+
+
+def _rows(lines: Iterable[str], separator: str) -> Iterator[tuple[int, list[str] | Broken]]:
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    while True:
+        number = reader.line_num + 1
+        try:
+            yield number, next(reader)
+        except StopIteration:
+            return
+        except csv.Error as error:
+            extent = f", up to {reader.line_num - number} lines on" * (reader.line_num > number)
+            yield number, Broken(f"the quotes of this row do not pair up{extent} ({error}).")
+
+
+def _header(top: list[str], mapped: Mapping[str, str]) -> tuple[int, str, list[str]]:
+    """Return the line and the separator that give most of the required columns, and the cells."""
+    options = [
+        (number, separator, cells)
+        for number, line in enumerate(top)
+        for separator in ",;\t|"
+        for cells in csv.reader([line], delimiter=separator, skipinitialspace=True)
+    ]
+
+    def missing(cells: list[str]) -> list[str]:
+        return [field for field in REQUIRED if field not in getters(cells, mapped)]
+
+    number, separator, cells = min(options, key=lambda o: (len(missing(o[2])), -len(o[2])))
+    if lacking := missing(cells):
+        field = lacking[0]
+        raise InstepError(
+            f"line {number + 1}: no column is called {mapped.get(field, field)!r}, among "
+            f"{', '.join(repr(cell[:30]) for cell in cells[:20])}. Name it with --field {field}=COLUMN."
+        )
+    names = [folded(cell) for cell in cells if cell.strip()]
+    if twice := next((name for name in names if names.count(name) > 1), None):
+        raise InstepError(f"line {number + 1}: two columns are called {twice!r}. Rename one.")
+    return number, separator, cells

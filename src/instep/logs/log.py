@@ -1,0 +1,57 @@
+"""A log: conversations between two parties, each a list of messages in order."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from instep.core.wording import counted
+from instep.logic.terms import Term
+from instep.logs.content import as_data
+
+
+class Entry(NamedTuple):
+    """One message."""
+
+    sender: str
+    receiver: str
+    performative: str
+    content: Term  # None if it has none
+    time: float | None
+    deadline: float | None  # the time by which it asks to be answered
+    source: str  # such as "log.csv: line"
+    number: int
+
+    @property
+    def place(self) -> str:
+        return f"{self.source} {self.number}"
+
+    def as_dict(self) -> dict[str, Any]:
+        return dict(zip(self._fields, (*self[:3], as_data(self.content)), strict=False))
+
+
+class Dialogue(NamedTuple):
+    """What two parties said to each other in one conversation."""
+
+    conversation: str
+    entries: list[Entry]
+
+
+@dataclass(frozen=True, repr=False)
+class Log:
+    dialogues: list[Dialogue]
+    skipped: list[str] = field(default_factory=list)  # each broken record, with its place
+    drop: tuple[str, ...] = ()  # the noise that was left out
+    ignore: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return sum(len(dialogue.entries) for dialogue in self.dialogues)
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        """Yield each message as a plain dict."""
+        for conversation, entries in self.dialogues:
+            for entry in entries:
+                yield {"conversation_id": conversation, **entry.as_dict(), "time": entry.time}
+
+    def __repr__(self) -> str:
+        talks = counted(len(self.dialogues), "conversation")
+        return f"<Log of {counted(len(self), 'message')} in {talks}>"

@@ -1,0 +1,104 @@
+"""A log's records as its file has them, and where their fields are."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from functools import lru_cache
+from operator import itemgetter
+from typing import Any, NamedTuple, TypeAlias
+
+from instep.logic.terms import Term
+from instep.logs.content import number_or_text
+
+Record: TypeAlias = Mapping[str, Any]
+Getter: TypeAlias = Callable[[Record], Any]
+
+# Each field, and the other names that it is found under without being mapped.
+FIELDS = {
+    "conversation_id": ("conversation", "thread_id", "thread"),
+    "sender": ("from",),
+    "receiver": ("receivers", "to", "recipient"),
+    "performative": (),
+    "content": (),
+    "time": ("timestamp", "date_time", "date", "ts", "sent_at", "created_at", "x_time", "x_timestamp"),
+    "deadline": ("reply_by",),
+    "agent": (),  # of an A2A event
+}
+REQUIRED = [*FIELDS][:4]
+
+
+class Broken(NamedTuple):
+    """What stands in for a record that cannot be read."""
+
+    problem: str
+
+
+class Parsed(NamedTuple):
+    """Content that its own format has made a term."""
+
+    term: Term
+
+
+@lru_cache(maxsize=2**12)
+def folded(name: str) -> str:
+    """Return what is left of a name without its letter case, spaces, dashes and underscores."""
+    return re.sub(r"[\s_\ufeff-]+", "", name).casefold()
+
+
+def dig(value: Any, path: Iterable[str]) -> Any:
+    """Follow a dotted path's parts through objects and lists, and give None where it ends."""
+    for part in path:
+        if isinstance(value, Mapping):
+            like = (item for key, item in value.items() if folded(str(key)) == folded(part))
+            value = value[part] if part in value else next(like, None)
+        elif isinstance(value, list) and part.isdecimal() and int(part) < len(value):
+            value = value[int(part)]
+        else:
+            return None
+    return value
+
+
+def getters(keys: Iterable[Any], mapped: Mapping[str, str]) -> dict[str, Getter]:
+    """Return a way to get each field that a record with these keys has."""
+    spelling = {folded(str(key)): key for key in keys}
+    found = {}
+    for field, others in FIELDS.items():
+        for name in [mapped[field]] if field in mapped else [field, *others]:
+            if getter := _getter(name, spelling):
+                found[field] = getter
+                break
+    # A spreadsheet may give the day and the clock a column each.
+    if "time" not in mapped and {"date", "time"} <= spelling.keys():
+        found["time"] = lambda record: _moment(record[spelling["date"]], record[spelling["time"]])
+    return found
+
+
+def _getter(name: str, spelling: Mapping[str, Any]) -> Getter | None:
+    if not name:
+        return None
+    if (key := folded(name)) in spelling:
+        return itemgetter(spelling[key])
+    first, *rest = name.split(".")
+    if rest and folded(first) in spelling:
+        return lambda record: dig(record[spelling[folded(first)]], rest)
+    if columns := [str(column) for k, column in spelling.items() if k.startswith(f"{key}.")]:
+        return lambda record: _nested(record, columns, len(rest) + 1)
+    return None
+
+
+def _moment(day: Any, clock: Any) -> Any:
+    return f"{day} {clock}" if re.match(r"\s*\d{1,2}:\d\d", str(clock)) else clock
+
+
+def _nested(record: Record, columns: list[str], depth: int) -> dict[str, Any] | None:
+    """Gather flattened columns, such as `content.price`, into the object that they came from."""
+    whole: dict[str, Any] = {}
+    for column in columns:
+        if (value := record[column]) not in (None, ""):
+            *path, name = column.strip().split(".")[depth:]
+            inner = whole
+            for part in path:
+                if not isinstance(inner.get(part), dict):
+                    inner[part] = {}
+                inner = inner[part]
+            inner[name] = number_or_text(value.strip()) if isinstance(value, str) else value
+    return whole or None
