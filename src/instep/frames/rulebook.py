@@ -12,7 +12,7 @@ from instep.core.files import read_text
 from instep.frames.frame import Case, Condition, Frame, Step, check_case, check_step
 from instep.logic.clauses import Clause, check_goal
 from instep.logic.syntax import MAX_TEXT, TermBuilder, at, parse
-from instep.logic.terms import LogicError, Term, Var
+from instep.logic.terms import LogicError, Term, Var, show
 from instep.logic.unify import Bindings, resolve, unify
 
 
@@ -29,6 +29,14 @@ class Rulebook:
     def read(path: str | PathLike[str]) -> "Rulebook":
         with located(path):
             return Rulebook.parse(read_text(path, MAX_TEXT))
+
+    def __str__(self) -> str:
+        """Write it as a frames file has it."""
+        rules = (
+            f"{show(head)}{'' if body == 'true' else f' :- {show(body, 5)}'}."
+            for head, body, _ in self.clauses
+        )
+        return "\n\n".join(filter(None, ["\n".join(rules), *map(str, self.frames)]))
 
 
 Placed = tuple[str, Any]  # something read, after the line and column where it starts

@@ -1,0 +1,1 @@
+"""Frames learned from logs, and the predictions that they make."""

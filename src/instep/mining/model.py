@@ -1,0 +1,66 @@
+"""All that is learned from logs."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from instep.core.arrays import Array
+from instep.frames.frame import Frame
+from instep.frames.rulebook import Rulebook
+from instep.logic.terms import Term
+from instep.mining.acts import ENDING, Acts, Talk
+from instep.mining.experience import ANYWHERE, Experience, Moves, Tallies
+from instep.mining.forecast import CONTENT_TRUST, MOVE_TRUST, Forecaster, Way
+from instep.mining.relevance import Cues
+
+
+class Dealing(NamedTuple):
+    """A promise that came to an end."""
+
+    counterpart: str
+    request: Term
+    outcome: str
+
+
+@dataclass
+class Model:
+    acts: Acts = field(default_factory=Acts)
+    rulebook: Rulebook = field(default_factory=lambda: Rulebook(()))
+    paths: dict[str, str] = field(default_factory=dict)  # each frame's acts, by its name
+    counters: Tallies = field(default_factory=dict)
+    cases: list[Talk] = field(default_factory=list)
+    weights: Array = field(default_factory=lambda: np.zeros(0))
+    move_trust: Array = field(default_factory=MOVE_TRUST.copy)
+    content_trust: Array = field(default_factory=CONTENT_TRUST.copy)
+    dealings: list[Dealing] = field(default_factory=list)
+    drop: tuple[str, ...] = ()  # the noise that was left out of its logs, and so of later ones
+    ignore: tuple[str, ...] = ()
+
+    @property
+    def conversations(self) -> int:
+        return self.counters.get(ANYWHERE, {}).get(ENDING, 0)
+
+    @property
+    def messages(self) -> int:
+        return sum(self.counters.get(ANYWHERE, {}).values()) - self.conversations
+
+    @cached_property
+    def forecaster(self) -> Forecaster:
+        acts = len(self.acts)
+        experience = Experience(self.paths.values(), acts, Moves(acts, self.cases), self.counters)
+        for talk in self.cases:
+            experience.remember(talk)
+        ways: dict[str, Way] = {}
+        for frame in self.rulebook.frames:
+            path, patterns = self.paths[frame.name], contents_of(frame)
+            for end in range(1, len(path) + 1):
+                frames, first = ways.get(path[:end], ((), patterns[:end]))
+                ways[path[:end]] = Way((*frames, frame.name), first)
+        trust = self.move_trust, self.content_trust
+        return Forecaster(self.acts, ways, experience, Cues(self.acts), self.weights, *trust)
+
+
+def contents_of(frame: Frame) -> tuple[Term, ...]:
+    return tuple(step.pattern[3] if step.pattern[3:] else None for step in frame.steps)
