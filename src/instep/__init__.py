@@ -4,22 +4,30 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from instep.api.auditing import Audit, audit
     from instep.api.catalogue import catalogue, init
     from instep.api.checking import check
     from instep.api.exporting import parallel_env
+    from instep.api.modelling import FrameModel, learn_frames
     from instep.api.results import Results, StudyResults, load
     from instep.api.running import reproduce, run
     from instep.core.errors import InstepError, UserCodeError
+    from instep.counterparts.broker import Broker as Broker
+    from instep.counterparts.chooser import Chooser
     from instep.engine.agent import Agent
     from instep.frames.agent import FrameAgent
     from instep.frames.message import Message
     from instep.frames.rulebook import Rulebook
     from instep.logic.knowledge import Knowledge
     from instep.logic.syntax import parse_term
+    from instep.logs.reading import read_log
 
-__all__ = [
+__all__ = [  # all but Broker, which needs an extra
     "Agent",
+    "Audit",
+    "Chooser",
     "FrameAgent",
+    "FrameModel",
     "InstepError",
     "Knowledge",
     "Message",
@@ -27,30 +35,38 @@ __all__ = [
     "Rulebook",
     "StudyResults",
     "UserCodeError",
+    "audit",
     "catalogue",
     "check",
     "init",
+    "learn_frames",
     "load",
     "parallel_env",
     "parse_term",
+    "read_log",
     "reproduce",
     "run",
 ]
 
 # Each name is imported when it is first used, so that `instep --help` loads no Numba or Polars.
 _HOMES = {
+    "api.auditing": ("Audit", "audit"),
     "api.catalogue": ("catalogue", "init"),
     "api.checking": ("check",),
     "api.exporting": ("parallel_env",),
+    "api.modelling": ("FrameModel", "learn_frames"),
     "api.results": ("Results", "StudyResults", "load"),
     "api.running": ("reproduce", "run"),
     "core.errors": ("InstepError", "UserCodeError"),
+    "counterparts.broker": ("Broker",),
+    "counterparts.chooser": ("Chooser",),
     "engine.agent": ("Agent",),
     "frames.agent": ("FrameAgent",),
     "frames.message": ("Message",),
     "frames.rulebook": ("Rulebook",),
     "logic.knowledge": ("Knowledge",),
     "logic.syntax": ("parse_term",),
+    "logs.reading": ("read_log",),
 }
 
 

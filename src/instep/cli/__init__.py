@@ -3,9 +3,12 @@
 import io
 import sys
 
+from instep.cli import frames
 from instep.cli.commands import app
 from instep.cli.output import say
 from instep.core.errors import InstepError, UserCodeError
+
+app.add_typer(frames.app, name="frames")
 
 
 def main() -> None:

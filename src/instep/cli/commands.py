@@ -10,7 +10,7 @@ import typer
 from typer import Argument, Option
 
 import instep
-from instep.cli.output import print_json, say
+from instep.cli.output import Json, print_json, say
 from instep.core.errors import InstepError
 from instep.core.registry import STUDIES
 
@@ -25,7 +25,6 @@ app = typer.Typer(
 )
 
 Folder = Annotated[Path, Argument(metavar="DIR", help="The folder of a run.")]
-Json = Annotated[bool, Option("--json", help="Print JSON in place of a table.")]
 Workers = Annotated[
     int | None, Option(metavar="N", help="Trials at once.", show_default="all cores")
 ]

@@ -3,9 +3,13 @@
 import json
 import math
 import sys
-from typing import Any
+from typing import Annotated, Any
+
+from typer import Option
 
 from instep.core.wording import visible
+
+Json = Annotated[bool, Option("--json", help="Print JSON in place of a table.")]
 
 
 def say(message: str) -> None:

@@ -1,19 +1,15 @@
 """An experiment as the user writes it: read from TOML or a dict, and checked for its form."""
 
-import re
 import reprlib
-import tomllib
 from collections.abc import ItemsView, Mapping
 from os import PathLike
 from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, ConfigDict, Field, field_validator, model_validator
 
-from instep.core.errors import InstepError
-from instep.core.files import read_text
 from instep.core.settings import Settings, lower_keys
+from instep.core.toml import read_toml
 
-MAX_FILE_LENGTH = 2**20
 MAX_TEAMS = 100
 _SEATING = "count", "state"
 
@@ -219,17 +215,4 @@ class Experiment(Settings):
 
 def read(source: str | PathLike[str] | Mapping[str, Any]) -> dict[str, Any]:
     """Return the keys of an experiment, given as the path of a TOML file or as a mapping."""
-    if isinstance(source, Mapping):
-        return dict(source)
-    text = read_text(source, MAX_FILE_LENGTH)
-    try:
-        return tomllib.loads(text)
-    except RecursionError:
-        raise InstepError("its lists or tables are nested too deeply.") from None
-    except ValueError as error:
-        raise InstepError(f"not valid TOML: {error}.{_quote_line(text, str(error))}") from None
-
-
-def _quote_line(text: str, message: str) -> str:
-    line = re.search(r"at line (\d+)", message)
-    return f" The line is: {text.split(chr(10))[int(line[1]) - 1].strip()[:80]!r}" if line else ""
+    return dict(source) if isinstance(source, Mapping) else read_toml(source)

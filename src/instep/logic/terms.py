@@ -73,10 +73,10 @@ def conjunction(goals: Iterable[Term]) -> Term:
 
 def variables(term: Term) -> list[Var]:
     """Return the variables of `term`, in the order in which they first occur."""
-    return list(dict.fromkeys(leaf for leaf in _leaves(term) if type(leaf) is Var))
+    return list(dict.fromkeys(leaf for leaf in leaves(term) if type(leaf) is Var))
 
 
-def _leaves(term: Term) -> Iterator[Term]:
+def leaves(term: Term) -> Iterator[Term]:
     pending = [term]
     while pending:
         if type(part := pending.pop()) is tuple:

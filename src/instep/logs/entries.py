@@ -96,9 +96,13 @@ class Source:
             ways = self._getters[keys] = getters(keys, self._reading.fields)
         fields = {name: get(record) for name, get in ways.items()}
         if len(self._found) < len(self._reading.fields):
-            self._found.update(name for name in self._reading.fields if fields.get(name) is not None)
+            self._found.update(
+                name for name in self._reading.fields if fields.get(name) is not None
+            )
         if fields.get("performative") is None and (inside := a2a.opened(record)):
-            around = a2a.Envelope(number, *map(fields.get, ("agent", "time", "deadline")), inside[1])
+            around = a2a.Envelope(
+                number, *map(fields.get, ("agent", "time", "deadline")), inside[1]
+            )
             messages = list(self._events.read(around, inside[0]))
             self.streamed.update(message["conversation_id"] for _, message in messages)
             return [entry for message in messages for entry in self._of_fields(*message)]

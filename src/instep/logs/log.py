@@ -17,7 +17,7 @@ class Entry(NamedTuple):
     performative: str
     content: Term  # None if it has none
     time: float | None
-    deadline: float | None  # the time by which it asks to be answered
+    deadline: float | None  # for what it asks
     source: str  # such as "log.csv: line"
     number: int
 

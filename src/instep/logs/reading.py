@@ -53,7 +53,9 @@ def _sources(source: Any, reading: Reading) -> Iterator[tuple[str, str, Iterable
     if isinstance(source, str | PathLike | Mapping | Message):
         source = [source]
     if not isinstance(source, Iterable):
-        raise InstepError(f"a log is a file, or messages as dicts, and not {type(source).__name__}.")
+        raise InstepError(
+            f"a log is a file, or messages as dicts, and not {type(source).__name__}."
+        )
     items = list(source)
     if not items or not all(isinstance(item, str | PathLike) for item in items):
         yield "message", "agent", enumerate(map(_as_record, items), 1)

@@ -19,8 +19,17 @@ FIELDS = {
     "receiver": ("receivers", "to", "recipient"),
     "performative": (),
     "content": (),
-    "time": ("timestamp", "date_time", "date", "ts", "sent_at", "created_at", "x_time", "x_timestamp"),
-    "deadline": ("reply_by",),
+    "time": (
+        "timestamp",
+        "date_time",
+        "date",
+        "ts",
+        "sent_at",
+        "created_at",
+        "x_time",
+        "x_timestamp",
+    ),
+    "deadline": (),
     "agent": (),  # of an A2A event
 }
 REQUIRED = [*FIELDS][:4]

@@ -87,7 +87,9 @@ class Experience:
         return found
 
     @staticmethod
-    def contexts(prefixes: tuple[str, ...], topics: Sequence[int], said: Sequence[Term]) -> Contexts:
+    def contexts(
+        prefixes: tuple[str, ...], topics: Sequence[int], said: Sequence[Term]
+    ) -> Contexts:
         """`topics` and `said` end with those of the conversation's last message."""
         last, pair = prefixes[0], prefixes[:2][-1]
         topical = ANYWHERE, last, (last, *topics[-1:]), (pair, None, *topics[-2:])

@@ -1,6 +1,6 @@
 """What comes next in a conversation: first the move, and then its content."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from math import log
 from typing import NamedTuple
@@ -113,26 +113,38 @@ class Thread:
         contexts, expected = self.here
         act = self.act_of(move)
         tallies, step = self._experience.contents(move, contexts), expected.get(act)
-        found = [*self._recall.said(move), *tallies[1].commonest, *tallies[2].commonest[:3]]
         pattern = step.content if step and step.is_bound else None
-        if pattern is not None:
-            recast = _recast(pattern, tallies[1].commonest[:3])
-            found += [content for content in recast if self._moves.of(act, content)[0] == move]
-        found = [*dict.fromkeys(found)]
+        is_open = pattern is None or bool(variables(pattern))
 
-        # One that no case has gets all the chance that is left for the unseen. Its cues do the rest.
-        columns = []
+        # Each is weighed as the case that it was made from. One that the conversation supplies, or
+        # that was never seen, also gets the chance that the cases leave for something new.
+        cases = [*tallies[1].commonest, *tallies[2].commonest[:3]]
+        models = {content: content for content in cases}
+        supplied = self._recall.said(move)
+        if not is_open:
+            supplied += [pattern] if self._moves.of(act, pattern)[0] == move else []
+        elif pattern is not None:
+            for case in cases[:3]:
+                recast = substitute(pattern, bound([pattern], [case]))
+                if not variables(recast) and self._moves.of(act, recast)[0] == move:
+                    models.setdefault(recast, case)
+        found, columns = [*dict.fromkeys([*supplied, *models])], []
         for content in *found, _UNSEEN:
-            chance, logs = 0.0 if content in tallies[0].counts else 1.0, []
+            chance, logs = float(content is _UNSEEN or content in supplied), []
+            model = models.get(content, content)
             for counts, total, _ in tallies:
                 if total:
-                    chance = (counts.get(content, 0) + len(counts) * chance) / (total + len(counts))
+                    chance = (counts.get(model, 0) + len(counts) * chance) / (total + len(counts))
                 logs.append(log(chance))
-            fits = pattern is None or match(pattern, content, {})
-            fits = fits or (content is _UNSEEN and bool(variables(pattern)))
+            fits = is_open if content is _UNSEEN else self.fits(act, content)
             columns.append((logs[1], logs[-1] - logs[1], fits - 1))
         cues = self._recall.of_contents(move, found)
         return found, Options(np.array(columns).T, np.array(cues).T)
+
+    def fits(self, act: int, content: Term) -> bool:
+        """Tell whether `content` keeps to the values that the conversation has fixed for it."""
+        step = self.here[1].get(act)
+        return not step or not step.is_bound or match(step.content, content, {})
 
     def act_of(self, move: int) -> int:
         return int(self._moves.act[move])
@@ -162,11 +174,3 @@ def _outline(content: Term) -> Term:
         return content
     name, first, *rest = content
     return name, _outline(first), *[(part[0], Var()) if name == RECORD else Var() for part in rest]
-
-
-def _recast(pattern: Term, examples: Sequence[Term]) -> list[Term]:
-    """Fill in what the conversation has not fixed, as each of `examples` did."""
-    if not variables(pattern):
-        return [pattern]
-    filled = (substitute(pattern, bound([pattern], [example])) for example in examples)
-    return [content for content in filled if not variables(content)]

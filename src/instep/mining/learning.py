@@ -50,7 +50,9 @@ def learn(log: Log, earlier: Model, written: Rulebook, most: int) -> Model:
     patterns = _Patterns(cases)
     for name, path in paths.items():
         if (frame := frames.get(name)) is None or (frame.learned and patterns.encounters(path)):
-            frame = Frame(name, tuple(map(Step, _steps(path, acts, patterns.of(path)))), learned=True)
+            frame = Frame(
+                name, tuple(map(Step, _steps(path, acts, patterns.of(path)))), learned=True
+            )
         frames[name] = _counted(frame, path, experience)
     rulebook = Rulebook(tuple(frames.values()), (*earlier.rulebook.clauses, *written.clauses))
     model = Model(acts, rulebook, paths, counters, cases, drop=log.drop, ignore=log.ignore)
@@ -77,7 +79,9 @@ def _sample(talks: list[Talk], earlier: Model) -> list[Talk]:
 
 def _acts(frame: Frame, opener: int) -> list[Act]:
     first = frame.steps[0].pattern[1]
-    return [(opener ^ (step.pattern[1] is not first), step.pattern[0].lower()) for step in frame.steps]
+    return [
+        (opener ^ (step.pattern[1] is not first), step.pattern[0].lower()) for step in frame.steps
+    ]
 
 
 def _path(frame: Frame, acts: Acts, cases: list[Talk]) -> str:
@@ -88,7 +92,9 @@ def _path(frame: Frame, acts: Acts, cases: list[Talk]) -> str:
 
 def _name(path: str, acts: Acts, taken: Iterable[str]) -> str:
     said = [key for key, _ in groupby(acts.all[ord(act)][1] for act in path)]
-    stem = re.sub("[^a-z0-9]+", "_", "_".join(said if len(said) < 5 else [*said[:2], "to", said[-1]]))
+    stem = re.sub(
+        "[^a-z0-9]+", "_", "_".join(said if len(said) < 5 else [*said[:2], "to", said[-1]])
+    )
     stem = stem[:60].strip("_") or "exchange"
     return next(name for n in count(1) if (name := f"{stem}_{n}".removesuffix("_1")) not in taken)
 
@@ -154,7 +160,9 @@ def _weigh(model: Model, counted: set[int]) -> None:
         set_aside(fold, -1)
         for talk in fold:
             thread = Thread(forecaster, talk.parties)
-            for act, content in zip([*map(ord, talk.path), ENDING], [*talk.contents, None], strict=True):
+            for act, content in zip(
+                [*map(ord, talk.path), ENDING], [*talk.contents, None], strict=True
+            ):
                 move, _ = experience.moves.of(act, content)
                 moves.append((thread.moves(), move))
                 found, options = thread.contents(move)

@@ -36,7 +36,9 @@ def _general(column: list[Term], bindings: list[Bindings], label: str, depth: in
     """Generalise one place in the content. `bindings` gain the variables that this makes."""
     known = dict.fromkeys(variable for row in bindings for variable in row)
     for variable in known:
-        repeats = sum(row.get(variable, row) == term for row, term in zip(bindings, column, strict=True))
+        repeats = sum(
+            row.get(variable, row) == term for row, term in zip(bindings, column, strict=True)
+        )
         if repeats >= SHARED * len(column):
             return variable
 
@@ -71,4 +73,6 @@ def _names(label: str) -> Iterator[str]:
     """A variable is named after its field, if it has one."""
     word = "".join(part.capitalize() for part in re.findall("[A-Za-z]+", label))[:20]
     for number in count(1):
-        yield from (f"{stem}{number if number > 1 else ''}" for stem in ([word] if word else "XYZW"))
+        yield from (
+            f"{stem}{number if number > 1 else ''}" for stem in ([word] if word else "XYZW")
+        )

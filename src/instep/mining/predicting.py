@@ -15,6 +15,7 @@ from instep.mining.acts import ENDING, UNKNOWN
 from instep.mining.forecast import Forecaster, Thread
 
 _MAX_MOVES = 12  # looked into for one prediction
+_ODD = 0.005  # the chance of departing from a frame in a way never seen
 
 
 class Guess(NamedTuple):
@@ -24,9 +25,11 @@ class Guess(NamedTuple):
     is_exact: bool
 
 
-def thread_of(forecaster: Forecaster, entries: list[Entry]) -> Thread:
+def thread_of(forecaster: Forecaster, entries: list[Entry], first: Entry | None = None) -> Thread:
+    """`first` tells who the parties are where there are no `entries`."""
     if not entries:
-        return Thread(forecaster, forecaster.acts.usual_parties())
+        acts = forecaster.acts
+        return Thread(forecaster, acts.parties(first) if first else acts.usual_parties())
     talk = forecaster.acts.talk(entries)
     thread = Thread(forecaster, talk.parties)
     for act, content in zip(talk.path, talk.contents, strict=True):
@@ -57,7 +60,9 @@ def _of_move(thread: Thread, move: int, chance: float) -> Iterator[Guess]:
     yield Guess(unseen, act, thread.outline(move), False)
 
 
-def _walk(forecaster: Forecaster, entries: list[Entry]) -> Iterator[tuple[Thread, int, Entry | None]]:
+def _walk(
+    forecaster: Forecaster, entries: list[Entry]
+) -> Iterator[tuple[Thread, int, Entry | None]]:
     """Yield each message's act, and then the end, with the conversation just before it."""
     talk = forecaster.acts.talk(entries)
     thread = Thread(forecaster, talk.parties)
@@ -103,8 +108,8 @@ def score(forecaster: Forecaster, log: Log) -> dict[str, float]:
 def surprise(forecaster: Forecaster, entries: list[Entry]) -> tuple[float, int]:
     """Return the bits of the most surprising message, or of the end, and how many came before it.
 
-    A value is no surprise for being one of many. So a topic or a content counts by the chance of
-    one that is at least as unlikely.
+    A value is no surprise for being one of many. So a topic counts by the chance of one that is at
+    least as unlikely, and a content only if it departs from the frame.
     """
     moves, worst = forecaster.experience.moves, (0.0, 0)
     for before, (thread, act, entry) in enumerate(_walk(forecaster, entries)):
@@ -112,8 +117,8 @@ def surprise(forecaster: Forecaster, entries: list[Entry]) -> tuple[float, int]:
         content = entry.content if entry else None
         move, _ = moves.of(act, content)
         chance = chances[(moves.act == act) & (chances <= chances[move])].sum()
-        if act > UNKNOWN:
+        if not thread.fits(act, content):
             contents, shares = thread.content_chances(move)
-            chance *= shares[shares <= shares[contents.index(content) if content in contents else -1]].sum()
+            chance *= sum(shares[:-1][[not thread.fits(act, other) for other in contents]]) + _ODD
         worst = max(worst, (-log2(max(chance, 1e-300)), -before))
     return worst[0], -worst[1]

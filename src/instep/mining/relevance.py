@@ -24,7 +24,7 @@ _RECALLED = 5  # contents, on each topic
 
 def cues(acts: Acts) -> list[list[str]]:
     """Describe the states of each cue. The last three cues are about content."""
-    names = ["nobody" if act == ENDING else acts.name(act) for act in range(len(acts))]
+    names = ["no message" if act == ENDING else acts.name(act) for act in range(len(acts))]
     return [
         [f"its topic was last raised by {name}" for name in names],
         [f"its topic was raised {ago}" for ago in _AGO] + ["its topic is new"],
@@ -38,7 +38,10 @@ def cues(acts: Acts) -> list[list[str]]:
             for verb in ("leaves", "keeps to")
         ],
         [f"its content was last said in {name}" for name in names],
-        [f"its content is {rank} on its topic" for rank in ("new", "the latest", "the one before", "old")]
+        [
+            f"its content is {rank} on its topic"
+            for rank in ("new", "the latest", "the one before", "old")
+        ]
         + ["its content has never been seen"],
         [f"its sender {said} on this topic" for said in ("is silent", "said otherwise", "said so")],
     ]
@@ -85,8 +88,14 @@ class Recall:
     def of_moves(self) -> Array:
         """Return, for each cue and each move, the place of its weight."""
         act, about, now = self._moves.act, self._moves.topic, self._length
-        ago = np.where(self._raised_at < 0, len(_AGO), _AGO_OF.take(now - self._raised_at, mode="clip"))
-        repeat = np.where(self._made_at < 0, 0, 1 + (self._made_at < self._turn) * (1 + (now - self._made_at >= 8)))
+        ago = np.where(
+            self._raised_at < 0, len(_AGO), _AGO_OF.take(now - self._raised_at, mode="clip")
+        )
+        repeat = np.where(
+            self._made_at < 0,
+            0,
+            1 + (self._made_at < self._turn) * (1 + (now - self._made_at >= 8)),
+        )
         own = self._own_topic[act]
         states = np.zeros((7, len(act)), np.int32)
         states[0] = self._raised_by[about]

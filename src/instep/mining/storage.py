@@ -1,15 +1,13 @@
 """A model's file: JSON, in which a term is a list with its name first."""
 
-import json
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import numpy as np
-from pydantic import AfterValidator, BaseModel, Field, FiniteFloat, NonNegativeInt, ValidationError
+from pydantic import AfterValidator, BaseModel, Field, FiniteFloat, NonNegativeInt
 
-from instep.core.errors import InstepError
-from instep.core.files import check_format, read_text, write_text
+from instep.core.documents import Document
 from instep.frames.rulebook import Rulebook
 from instep.logic.terms import Term, flaw
 from instep.mining.acts import MAX_ACTS, Acts, Talk
@@ -17,14 +15,10 @@ from instep.mining.forecast import CONTENT_TRUST, MOVE_TRUST
 from instep.mining.model import Dealing, Model
 from instep.mining.relevance import Cues
 
-FORMAT = 1
-MAX_FILE = 2**28  # characters
-
-_KIND = "frame model"
-_START = json.dumps({"kind": _KIND})[:-1]
+FILE = Document("frame model", 1)
 
 
-def as_term(value: Any) -> Term:
+def _as_term(value: Any) -> Term:
     """Return the term that JSON has turned into `value`."""
     term = _tuples(value)
     if term is not None and (problem := flaw(term)):
@@ -36,7 +30,8 @@ def _tuples(value: Any) -> Any:
     return tuple([_tuples(part) for part in value]) if type(value) is list else value
 
 
-_Content = Annotated[Any, AfterValidator(as_term)]
+Content = Annotated[Any, AfterValidator(_as_term)]
+Ending = Literal["kept", "late", "wrong", "failed", "silent", "declined"]
 _Path = list[Annotated[int, Field(ge=0, lt=MAX_ACTS)]]
 _Weight = Annotated[FiniteFloat, Field(ge=-1000, le=1000)]
 
@@ -48,18 +43,15 @@ class _File(BaseModel):
     openings: dict[str, tuple[NonNegativeInt, NonNegativeInt]] = Field(min_length=2)
     paths: dict[str, _Path]
     counters: list[tuple[_Path, str | None, dict[int, Annotated[int, Field(gt=0, lt=2**53)]]]]
-    cases: list[tuple[str, str, _Path, list[_Content]]]
+    cases: list[tuple[str, str, _Path, list[Content]]]
     weights: dict[NonNegativeInt, _Weight]
     move_trust: list[_Weight] = Field(min_length=len(MOVE_TRUST), max_length=len(MOVE_TRUST))
-    content_trust: list[_Weight] = Field(min_length=len(CONTENT_TRUST), max_length=len(CONTENT_TRUST))
-    dealings: list[tuple[str, _Content, Literal["kept", "late", "wrong", "failed", "silent", "declined"]]]
+    content_trust: list[_Weight] = Field(
+        min_length=len(CONTENT_TRUST), max_length=len(CONTENT_TRUST)
+    )
+    dealings: list[tuple[str, Content, Ending]]
     drop: tuple[str, ...]
     ignore: tuple[str, ...]
-
-
-def is_model(path: Path) -> bool:
-    with path.open("rb") as file:
-        return file.read(len(_START)) == _START.encode()
 
 
 def save(model: Model, path: Path) -> None:
@@ -68,8 +60,6 @@ def save(model: Model, path: Path) -> None:
 
     contexts = ((c, None) if isinstance(c, str) else c for c in model.counters)
     content = {
-        "kind": _KIND,
-        "format": FORMAT,
         "frames": str(model.rulebook),
         "learned": [frame.name for frame in model.rulebook.frames if frame.learned],
         "acts": model.acts.all[2:],
@@ -87,26 +77,12 @@ def save(model: Model, path: Path) -> None:
         "drop": model.drop,
         "ignore": model.ignore,
     }
-    write_text(path, json.dumps(content))
+    FILE.write(path, content)
 
 
 def load(path: Path) -> Model:
-    text = read_text(path, MAX_FILE)
-    try:
-        if not isinstance(content := json.loads(text), dict) or content.get("kind") != _KIND:
-            raise ValueError
-    except (ValueError, RecursionError):
-        raise InstepError(
-            "this is not a model from `instep frames learn`, or it has been cut short."
-        ) from None
-    check_format(content, FORMAT)
-    try:
-        return _model(_File.model_validate(content))
-    except ValidationError as error:
-        problem = f"{error.errors()[0]['loc'][0]}: {error.errors()[0]['msg']}"
-    except (ValueError, LookupError, RecursionError) as error:
-        problem = str(error)
-    raise InstepError(f"this model is damaged ({problem}). Learn it again.")
+    with FILE.reading(path, _File) as file:
+        return _model(file)
 
 
 def _model(file: _File) -> Model:

@@ -17,6 +17,7 @@ class Table:
     header: list[str]
     rows: list[list[str]]
     note: str = ""
+    wraps: bool = False  # on a page, since its cells are sentences
 
     def records(self) -> list[dict[str, str]]:
         return [dict(zip(map(str.lower, self.header), row, strict=True)) for row in self.rows]

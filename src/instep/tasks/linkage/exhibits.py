@@ -2,11 +2,10 @@
 
 from collections.abc import Sequence
 
-from instep.core.exhibit import Arrow, Diagram, Edge, Exhibit, Graph, Reasons, Transcript
+from instep.core.exhibit import Diagram, Edge, Exhibit, Graph, Reasons, Transcript
 from instep.frames.conversation import Choice
-from instep.frames.frame import Frame
+from instep.frames.drawing import arrow, diagram
 from instep.frames.message import Message
-from instep.logic.terms import Term, show
 from instep.tasks.linkage.framer import FramingOwner
 from instep.tasks.linkage.owner import Owner
 from instep.tasks.linkage.web import Web
@@ -46,28 +45,14 @@ class Curator:
         return Exhibit(
             graph=Graph(nodes=nodes, edges=edges),
             owner=framer.name if framer else None,
-            frames=[_diagram(frame) for frame in frames[:MAX_DIAGRAMS]],
+            frames=[diagram(frame) for frame in frames[:MAX_DIAGRAMS]],
             conversation=self._kept and _transcript(*self._kept),
         )
 
 
-def _arrow(step: Term, opener: Term, count: int | None = None) -> Arrow:
-    return Arrow(
-        forward=step[1] == opener,
-        label=show((step[0], *step[3:]) if step[3:] else step[0]),
-        count=count,
-    )
-
-
-def _diagram(frame: Frame) -> Diagram:
-    _, opener, responder, *_ = frame.steps[0].pattern
-    arrows = [_arrow(step.pattern, opener, step.count) for step in frame.steps]
-    return Diagram(title=frame.name, parties=(show(opener), show(responder)), arrows=arrows)
-
-
 def _transcript(owner: str, number: int, said: list[Message], choices: list[Choice]) -> Transcript:
     opener = said[0].sender
-    arrows = [_arrow(message.step, opener) for message in said]
+    arrows = [arrow(message.step, opener) for message in said]
     return Transcript(
         diagram=Diagram(title=f"Round {number}", parties=(opener, said[0].receiver), arrows=arrows),
         owner=owner,

@@ -1,0 +1,132 @@
+"""Who keeps promises."""
+
+import json
+from dataclasses import dataclass
+from os import PathLike
+from typing import TYPE_CHECKING, Any
+
+from instep.api.modelling import FrameModel
+from instep.core.errors import InstepError
+from instep.core.wording import brief, visible
+from instep.counterparts.audit import by_counterpart, check_fit, findings
+from instep.counterparts.promises import Promises, read_promises
+from instep.counterparts.tracking import BROKEN, OUTCOMES
+from instep.logs.reading import Readable, read_log
+
+if TYPE_CHECKING:
+    from instep.report.text import Table
+
+_EXAMPLES = 2  # of each way in which a counterpart broke promises
+
+
+@dataclass(frozen=True, repr=False)
+class Audit:
+    counterparts: dict[
+        str, dict[str, Any]
+    ]  # counts, reliability, and the conversations behind them
+    promises: list[dict[str, Any]]  # each one, with its outcome and its place in the log
+    surprises: list[dict[str, Any]]
+    notes: list[str]
+    skipped: list[str]
+
+    def tables(self) -> list["Table"]:
+        from instep.report.text import Table
+
+        rows = [
+            [visible(name), _reliability(record), *(f"{record[outcome]:,}" for outcome in OUTCOMES)]
+            for name, record in self.counterparts.items()
+        ]
+        note = "Reliability is the share kept, with its 95% interval. It leaves out declined and pending."
+        header = ["Counterpart", "Reliability", *map(str.capitalize, OUTCOMES)]
+        tables = [Table(header, rows, " ".join([note, *map(visible, self.notes)]))]
+        if broken := self._examples():
+            tables.append(Table(["Broken by", "How", "Conversation", "Last message"], broken))
+        if self.surprises:
+            rows = [
+                [
+                    f"{each['bits']:.1f}",
+                    brief(each["conversation_id"], 40),
+                    visible(each["place"]),
+                    spelt(each["message"] or {"sender": None, "performative": "the end"}),
+                    spelt(each["expected"]),
+                ]
+                for each in self.surprises
+            ]
+            tables.append(
+                Table(["Bits", "Surprising conversation", "At", "Came", "Expected"], rows)
+            )
+        return tables
+
+    def _examples(self) -> list[list[str]]:
+        latest: dict[tuple[str, str], list[dict[str, Any]]] = {}
+        for each in self.promises:
+            latest.setdefault((each["counterpart"], each["outcome"]), []).append(each)
+        return [
+            [
+                visible(name),
+                f"{outcome}: {brief(each['breach'], 40)}" if each["breach"] else outcome,
+                brief(each["conversation_id"], 40),
+                visible(each["last"]),
+            ]
+            for name in [*reversed(self.counterparts)][:10]
+            for outcome in BROKEN
+            for each in latest.get((name, outcome), [])[-_EXAMPLES:]
+        ]
+
+    def __repr__(self) -> str:
+        return "\n\n".join(map(str, self.tables()))
+
+    def _repr_html_(self) -> str:
+        from instep.report.page import fragment
+
+        return fragment(self.tables())
+
+
+def audit(
+    log: Readable,
+    promises: Promises | None = None,
+    model: FrameModel | str | PathLike[str] | None = None,
+    *,
+    deadline: str | float | None = None,
+    top: int = 10,
+) -> Audit:
+    """Count what became of each counterpart's promises. With a model, find the `top` surprises.
+
+    `promises` is "fipa", "a2a", a TOML file, or dicts. By default both presets apply.
+    """
+    kinds = read_promises(promises, deadline)
+    model = FrameModel.load(model) if isinstance(model, str | PathLike) else model
+    read = model.read(log) if model else read_log(log)
+    try:
+        check_fit(read, kinds)
+    except InstepError as error:
+        if promises is not None or not model:
+            raise
+        found, notes = [], [f"No promises were audited: {error}"]
+    else:
+        found, notes = findings(read, kinds)
+    surprises = model.surprises(read, top) if model else []
+    return Audit(
+        by_counterpart(found), [f.as_dict() for f in found], surprises, notes, read.skipped
+    )
+
+
+def spelt(message: dict[str, Any]) -> str:
+    """Write a message or a prediction in one line."""
+    if message["sender"] is None:
+        return str(message["performative"])
+    content = message["content"]
+    text = (
+        ""
+        if content is None
+        else content
+        if isinstance(content, str)
+        else json.dumps(content, ensure_ascii=False)
+    )
+    return f"{brief(message['sender'], 40)}: {brief(message['performative'], 40)} {brief(text)}".rstrip()
+
+
+def _reliability(record: dict[str, Any]) -> str:
+    if record["reliability"] is None:
+        return "unknown"
+    return "{:.2f} [{:.2f}, {:.2f}]".format(record["reliability"], *record["interval"])

@@ -1,0 +1,182 @@
+"""Frames learned from logs."""
+
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+from instep.core.errors import InstepError
+from instep.core.files import write_text
+from instep.counterparts.audit import dealings
+from instep.counterparts.promises import Promises, read_promises
+from instep.frames.frame import Frame
+from instep.frames.rulebook import Rulebook
+from instep.logs.content import as_data
+from instep.logs.log import Entry, Log
+from instep.logs.reading import Readable, read_log
+from instep.mining import learning, listing, predicting, storage
+from instep.mining.acts import UNKNOWN
+from instep.mining.model import Dealing, Model
+
+MAX_FRAMES = 1_000
+
+
+class FrameModel:
+    """What `learn_frames` gives. Wherever a call takes a log, it takes what `read_log` does."""
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+
+    @property
+    def frames(self) -> list[Frame]:
+        return listing.ordered(self._model)
+
+    @property
+    def rulebook(self) -> Rulebook:
+        """Its frames, for a `FrameAgent` to start from."""
+        return self._model.rulebook
+
+    @property
+    def dealings(self) -> list[Dealing]:
+        """The latest promises in its logs, for a `Chooser` to start from."""
+        return self._model.dealings
+
+    def read(self, log: Readable, **options: Any) -> Log:
+        """Read a log, leaving out the noise that was left out of the model's own."""
+        noise = {"drop": [*self._model.drop], "ignore": [*self._model.ignore]}
+        if isinstance(log, Log) and not options:
+            return log
+        return read_log(log, **{key: value for key, value in noise.items() if value} | options)
+
+    def predict(self, conversation: Readable, top: int = 5) -> list[dict[str, Any]]:
+        """Return the likeliest next messages of one conversation between two parties."""
+        dialogues = self.read(conversation).dialogues
+        if len(dialogues) > 1:
+            raise InstepError("these messages are of several conversations. Use `predict_all`.")
+        return self._next(dialogues[0].entries if dialogues else [], top)
+
+    def predict_all(self, log: Readable, top: int = 5) -> list[dict[str, Any]]:
+        """Return each conversation in a log, with its likeliest next messages."""
+        return [
+            {
+                "conversation_id": name,
+                "parties": [*entries[0][:2]],
+                "next": self._next(entries, top),
+            }
+            for name, entries in self.read(log).dialogues
+        ]
+
+    def score(self, log: Readable) -> dict[str, float]:
+        """Predict every message and every end from what came before it. Nothing is learned."""
+        return predicting.score(self._model.forecaster, self.read(log))
+
+    def surprises(self, log: Readable, top: int = 10) -> list[dict[str, Any]]:
+        """Return the most surprising conversations, each with the message that makes it so."""
+        forecaster = self._model.forecaster
+        scored = [
+            (*predicting.surprise(forecaster, d.entries), d) for d in self.read(log).dialogues
+        ]
+        found = []
+        for bits, before, (name, entries) in sorted(scored, key=lambda each: -each[0])[:top]:
+            entry = entries[min(before, len(entries) - 1)]
+            found.append(
+                {
+                    "conversation_id": name,
+                    "bits": bits,
+                    "place": entry.place,
+                    "position": before + 1,
+                    "message": entry.as_dict() if before < len(entries) else None,
+                    "expected": self._next(entries[:before], 1, entries[0])[0],
+                }
+            )
+        return found
+
+    def _next(
+        self, entries: list[Entry], top: int, first: Entry | None = None
+    ) -> list[dict[str, Any]]:
+        if not isinstance(top, int) or top < 1:
+            raise InstepError(f"top: should be a whole number from 1, but it is {top!r}.")
+        thread = predicting.thread_of(self._model.forecaster, entries, first)
+        found = []
+        for probability, act, content, is_exact in predicting.guesses(
+            thread, thread.move_chances(), top
+        ):
+            (side, performative), step = self._model.acts.all[act], thread.here[1].get(act)
+            parties = thread.parties[:: 1 - 2 * side] if act > UNKNOWN else (None, None)
+            found.append(
+                {
+                    "probability": probability,
+                    "sender": parties[0],
+                    "receiver": parties[1],
+                    "performative": performative,
+                    "content": as_data(content),
+                    "exact": is_exact,
+                    "frames": [*step.frames] if step else [],
+                }
+            )
+        return found
+
+    def described(self) -> dict[str, Any]:
+        """Return what `str` gives, as plain data."""
+        return listing.described(self._model)
+
+    def page(self, path: str | PathLike[str]) -> Path:
+        """Write a page with a sequence diagram of each frame."""
+        from instep.report.model_page import blocks
+        from instep.report.page import document, is_ours
+
+        if (target := Path(path).expanduser()).exists() and not is_ours(target):
+            raise InstepError(f"{target} holds something else. Choose another name.")
+        write_text(target, document("Frames", blocks(self._model)))
+        return target
+
+    def save(self, path: str | PathLike[str]) -> None:
+        storage.save(self._model, Path(path).expanduser())
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> Self:
+        return cls(storage.load(Path(path).expanduser()))
+
+    def __str__(self) -> str:
+        return listing.listing(self._model)
+
+    def __repr__(self) -> str:
+        return f"<FrameModel of {listing.summary(self._model).removesuffix('.')}>"
+
+
+def starting_point(
+    start: "FrameModel | Rulebook | str | PathLike[str] | None",
+) -> FrameModel | Rulebook:
+    if isinstance(start, FrameModel | Rulebook):
+        return start
+    if start is None:
+        return Rulebook(())
+    return (
+        FrameModel.load(start)
+        if storage.FILE.is_at(Path(start).expanduser())
+        else Rulebook.read(start)
+    )
+
+
+def learn_frames(
+    log: Readable,
+    start: FrameModel | Rulebook | str | PathLike[str] | None = None,
+    *,
+    max_frames: int = 40,
+    promises: Promises | None = None,
+    deadline: str | float | None = None,
+) -> FrameModel:
+    """Cut a log into frames. `start` is an earlier model, or frames of your own, or their file.
+
+    `promises` and `deadline` are as for `audit`, and say what a `Chooser` will learn from the log.
+    """
+    if not isinstance(max_frames, int) or not 0 <= max_frames <= MAX_FRAMES:
+        raise InstepError(f"max_frames: should be 0 to {MAX_FRAMES:,}, but it is {max_frames!r}.")
+    kinds, start = read_promises(promises, deadline), starting_point(start)
+    if isinstance(start, FrameModel):
+        log, earlier, written = start.read(log), start._model, Rulebook(())
+    else:
+        log, earlier, written = read_log(log), Model(), start
+    latest = dealings(log, kinds, earlier.dealings, strict=promises is not None)
+    model = learning.learn(log, earlier, written, max_frames)
+    model.dealings = latest
+    return FrameModel(model)

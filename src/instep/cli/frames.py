@@ -1,0 +1,221 @@
+"""The commands for message logs."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+import instep
+from instep.cli.output import Json, print_json, say
+from instep.core.errors import InstepError
+from instep.core.wording import brief, counted, visible
+
+if TYPE_CHECKING:
+    from instep.api.modelling import FrameModel
+    from instep.logs.log import Log
+
+app = typer.Typer(no_args_is_help=True, help="Learn from message logs, and audit promises.")
+
+
+def _reading(*names: str, **settings: Any) -> Any:
+    return Option(*names, rich_help_panel="Reading logs", show_default=False, **settings)
+
+
+Logs = Annotated[
+    list[Path], Argument(metavar="LOG...", help="JSON Lines, CSV, Parquet, A2A events or FIPA-ACL.")
+]
+ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A file that `learn` wrote.")]
+Promises = Annotated[
+    str | None,
+    Option(metavar="fipa|a2a|FILE", help="What a promise is.", show_default="both presets"),
+]
+Deadline = Annotated[
+    str | None,
+    Option(metavar="TIME", help="Such as 90s or 2h.", show_default="far beyond the usual"),
+]
+Fields = Annotated[
+    list[str] | None, _reading("--field", metavar="NAME=PATH", help="Such as sender=meta.from.")
+]
+Drop = Annotated[list[str] | None, _reading(metavar="FIELD", help="Leave this out of content.")]
+Ignore = Annotated[
+    list[str] | None, _reading(metavar="PERFORMATIVE", help="Leave these messages out.")
+]
+Dates = Annotated[
+    str | None, _reading(metavar="HOW", help="day-first, month-first, seconds or spreadsheet.")
+]
+Encoding = Annotated[str | None, _reading(metavar="NAME", help="If it is not UTF-8.")]
+SkipBroken = Annotated[
+    bool, _reading("--skip-broken", help="List broken records, and read on past them.")
+]
+
+
+@app.command()
+def learn(
+    context: typer.Context,
+    logs: Logs,
+    out: Annotated[Path, Option(metavar="MODEL", help="The file to write.")],
+    start: Annotated[
+        Path | None, Option(metavar="FILE", help="An earlier model, or frames of your own.")
+    ] = None,
+    max_frames: Annotated[int, Option(metavar="N", help="Learned frames, at most.")] = 40,
+    promises: Promises = None,
+    deadline: Deadline = None,
+    fields: Fields = None,
+    drop: Drop = None,
+    ignore: Ignore = None,
+    dates: Dates = None,
+    encoding: Encoding = None,
+    skip_broken: SkipBroken = False,
+) -> None:
+    """Cut logs into a small set of general frames."""
+    from instep.api.modelling import starting_point
+    from instep.mining.storage import FILE
+
+    FILE.check_free(out.expanduser())
+    earlier = starting_point(start)
+    log = _read(context, earlier if isinstance(earlier, instep.FrameModel) else None)
+    model = instep.learn_frames(
+        log, earlier, max_frames=max_frames, promises=promises, deadline=deadline
+    )
+    model.save(out)
+    say(f"Wrote {out}: {repr(model).removeprefix('<FrameModel of ')[:-1]}.")
+
+
+@app.command()
+def show(
+    model: ModelFile,
+    page: Annotated[
+        Path | None, Option(metavar="FILE.html", help="Write sequence diagrams here too.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Print a model's frames, as a frames file."""
+    loaded = instep.FrameModel.load(model)
+    if page:
+        say(f"Wrote {loaded.page(page)}.")
+    if as_json:
+        print_json(loaded.described())
+    else:
+        print(loaded)
+
+
+@app.command()
+def predict(
+    context: typer.Context,
+    model: ModelFile,
+    logs: Logs,
+    top: Annotated[int, Option(metavar="N", help="Messages for each conversation.")] = 3,
+    as_json: Json = False,
+    fields: Fields = None,
+    drop: Drop = None,
+    ignore: Ignore = None,
+    dates: Dates = None,
+    encoding: Encoding = None,
+    skip_broken: SkipBroken = False,
+) -> None:
+    """Give the likely next messages of each conversation."""
+    from instep.api.auditing import spelt
+
+    loaded = instep.FrameModel.load(model)
+    predictions = loaded.predict_all(_read(context, loaded), top)
+    if as_json:
+        print_json(predictions)
+        return
+    for each in predictions:
+        print(f"{brief(each['conversation_id'])} ({' and '.join(map(brief, each['parties']))})")
+        for guess in each["next"]:
+            frames = f"  [{brief(', '.join(guess['frames']), 60)}]" * bool(guess["frames"])
+            print(f"  {guess['probability']:4.0%}  {spelt(guess)}{frames}")
+
+
+@app.command()
+def score(
+    context: typer.Context,
+    model: ModelFile,
+    logs: Logs,
+    as_json: Json = False,
+    fields: Fields = None,
+    drop: Drop = None,
+    ignore: Ignore = None,
+    dates: Dates = None,
+    encoding: Encoding = None,
+    skip_broken: SkipBroken = False,
+) -> None:
+    """Measure how well a model foresees a log that it has not seen."""
+    loaded = instep.FrameModel.load(model)
+    scores = loaded.score(_read(context, loaded))
+    if as_json:
+        print_json(scores)
+        return
+    for name, value in scores.items():
+        print(f"{name:22} {value:{',' if isinstance(value, int) else '.3f'}}")
+
+
+@app.command()
+def audit(
+    context: typer.Context,
+    logs: Logs,
+    promises: Promises = None,
+    deadline: Deadline = None,
+    model: Annotated[
+        Path | None, Option("--model", metavar="MODEL", help="Rank surprises by this too.")
+    ] = None,
+    top: Annotated[int, Option(metavar="N", help="Surprising conversations to give.")] = 10,
+    as_json: Json = False,
+    fields: Fields = None,
+    drop: Drop = None,
+    ignore: Ignore = None,
+    dates: Dates = None,
+    encoding: Encoding = None,
+    skip_broken: SkipBroken = False,
+) -> None:
+    """Count the promises that each counterpart kept and broke."""
+    loaded = model and instep.FrameModel.load(model)
+    found = instep.audit(_read(context, loaded), promises, loaded, deadline=deadline, top=top)
+    if as_json:
+        print_json(vars(found))
+    else:
+        print(found)
+
+
+@app.command()
+def choose(
+    model: ModelFile,
+    request: Annotated[str, Argument(help="A request's content: JSON, a term or text.")],
+    among: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="A candidate.", show_default="all in the model"),
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Rank counterparts for a request, by the promises in a model's logs."""
+    from instep.report.text import Table
+
+    ranking = instep.Chooser(model=instep.FrameModel.load(model)).rank(request, among or None)
+    if as_json:
+        print_json([candidate._asdict() for candidate in ranking])
+        return
+    rows = [
+        [visible(c.name), f"{c.value:.2f} +/- {c.uncertainty:.2f}", visible(" ".join(c.reasons))]
+        for c in ranking
+    ]
+    note = "A kept promise is worth 1, a declined one 0 and a broken one -1."
+    print(Table(["Candidate", "Value", "Reasons"], rows, note))
+
+
+def _read(context: typer.Context, model: "FrameModel | None") -> "Log":
+    """Read a command's logs as its options say."""
+    from instep.logs.entries import Reading
+
+    options = {name: given for name in Reading.model_fields if (given := context.params[name])}
+    if pairs := options.get("fields"):
+        if bare := next((pair for pair in pairs if "=" not in pair), None):
+            raise InstepError(f"--field {bare}: write it as NAME=PATH, such as sender=meta.from.")
+        options["fields"] = dict(map(str.strip, pair.split("=", 1)) for pair in pairs)
+    log = (model.read if model else instep.read_log)(context.params["logs"], **options)
+    for problem in log.skipped:
+        say(f"Skipped {problem}")
+    if log.skipped:
+        say(f"Skipped {counted(len(log.skipped), 'broken record')} in all.")
+    return log

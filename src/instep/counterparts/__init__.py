@@ -1,0 +1,1 @@
+"""Who keeps promises, and whom to give the next job."""

@@ -1,0 +1,119 @@
+"""What each counterpart will make of a request, as a Bayesian average over explanations.
+
+An explanation names the one field of a request that matters, if any, and the time since which things
+have been as they are now (Adams and MacKay, 2007). Each is weighed by how well it has foreseen all
+outcomes so far. Under it, a counterpart's outcomes have a Dirichlet distribution.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from instep.core.arrays import Array
+from instep.counterparts.tracking import OUTCOMES
+
+ENDINGS = OUTCOMES[:-1]
+MAX_FIELDS, MAX_VALUES = 12, 100  # a field with more values is taken for an id, and dropped
+STARTS = 8  # times of change that are kept in view. The first is always the beginning.
+
+_EVERY = 10  # outcomes between two times of change that are considered
+_HAZARD = 1e-4  # the chance that things change between two outcomes
+_FIELD_PRIOR = 0.05  # the odds that a field matters, against none
+_STRENGTH = 4.0  # outcomes imagined before any is seen
+_USUAL = np.array([2.5, 0.5, 0.5, 0.5, 0.5, 0.5])  # counterparts imagined, by how their jobs end
+
+
+class Outlook(NamedTuple):
+    """Under each explanation, for some counterparts and one request."""
+
+    weights: Array  # [field, start], which sum to 1
+    counts: Array  # [field, start, counterpart, outcome]
+    dirichlet: Array  # the same, with the prior added
+
+
+class Beliefs:
+    def __init__(self) -> None:
+        self.time = 0  # outcomes seen
+        self.fields: dict[str, set[str]] = {"": {""}}  # and their values. "" stands for no field.
+        self.dropped: set[str] = set()
+        self.starts = np.zeros(STARTS, int)
+        self.log_weights = np.array([[0.0, *[-1000.0] * (STARTS - 1)]])  # [field, start]
+        self.rows: dict[tuple[str, str, str], int] = {}  # by field, value and counterpart
+        self.counts = np.zeros((STARTS, 16, len(ENDINGS)), np.int32)  # row 0 stays empty
+        self.everyone: list[int] = []  # the rows for no field
+
+    def outlook(self, features: Mapping[str, str], counterparts: Sequence[str]) -> Outlook:
+        """A newcomer is like the others. On one kind of job, any other is a little like itself."""
+        rows = [
+            [self.rows.get((*cell, name), 0) for name in counterparts]
+            for cell in self._cells(features)
+        ]
+        counts = self.counts.take(rows, axis=1).swapaxes(0, 1)
+        ever = self.counts[0].take(self.everyone, axis=0)
+        usual = _USUAL + (ever / (ever.sum(axis=1, keepdims=True) + 1)).sum(axis=0)
+        usual *= _STRENGTH / usual.sum()
+        dirichlet = counts + usual
+        own = dirichlet[0]
+        dirichlet[1:] += (own * (_STRENGTH / own.sum(axis=2, keepdims=True)) - usual) / 2
+        return Outlook(np.exp(self.log_weights), counts, dirichlet)
+
+    def add(self, features: Mapping[str, str], counterpart: str, outcome: str) -> None:
+        self._make_room(features, counterpart)
+        if self.time and self.time % _EVERY == 0:
+            self._suppose_a_change()
+        dirichlet = self.outlook(features, [counterpart]).dirichlet[:, :, 0]
+        self.log_weights += np.log(dirichlet[..., ENDINGS.index(outcome)] / dirichlet.sum(axis=2))
+        # A field that has had only one value explains nothing yet.
+        constant = [len(values) == 1 and field != "" for field, values in self.fields.items()]
+        self.log_weights[constant] = self.log_weights[0] + np.log(_FIELD_PRIOR)
+        self.log_weights -= np.logaddexp.reduce(self.log_weights, axis=None)
+        self._count(features, counterpart, outcome, self.time, 1)
+        self.time += 1
+
+    def retract(
+        self, features: Mapping[str, str], counterpart: str, outcome: str, time: int
+    ) -> None:
+        """Take back the outcome that was added at `time`."""
+        self._count(features, counterpart, outcome, time, -1)
+
+    def _cells(self, features: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+        return ((field, features.get(field, "")) for field in self.fields)
+
+    def _count(
+        self, features: Mapping[str, str], name: str, outcome: str, time: int, by: int
+    ) -> None:
+        rows = [row for cell in self._cells(features) if (row := self.rows.get((*cell, name)))]
+        place = slice(None), rows, ENDINGS.index(outcome)
+        self.counts[place] = np.maximum(self.counts[place] + by * (self.starts <= time)[:, None], 0)
+
+    def _suppose_a_change(self) -> None:
+        """A change just now replaces the least likely of the earlier ones, but not a young one."""
+        by_start = np.logaddexp.reduce(self.log_weights, axis=0)
+        by_start[(self.starts > 0) & (self.time - self.starts <= 3 * _EVERY)] = np.inf
+        slot = 1 + np.argmin(by_start[1:])
+        by_field = np.exp(self.log_weights).sum(axis=1) + 0.1 / len(self.fields)
+        self.log_weights[:, slot] = np.log(_HAZARD * _EVERY * by_field)
+        self.starts[slot], self.counts[slot] = self.time, 0
+
+    def _make_room(self, features: Mapping[str, str], counterpart: str) -> None:
+        for field in features:
+            if (
+                field not in self.fields
+                and field not in self.dropped
+                and len(self.fields) <= MAX_FIELDS
+            ):
+                self.fields[field] = set()
+                supposed = self.log_weights[0] + np.log(_FIELD_PRIOR)
+                self.log_weights = np.vstack([self.log_weights, supposed])
+        for field, value in [*self._cells(features)]:
+            self.fields[field].add(value)
+            if len(self.fields[field]) > MAX_VALUES:
+                self.log_weights = np.delete(self.log_weights, [*self.fields].index(field), axis=0)
+                self.dropped.add(field)
+                del self.fields[field]
+            elif (field, value, counterpart) not in self.rows:
+                self.rows[field, value, counterpart] = row = len(self.rows) + 1
+                self.everyone += [] if field else [row]
+                if row == self.counts.shape[1]:
+                    self.counts = np.hstack([self.counts, np.zeros_like(self.counts)])

@@ -1,0 +1,68 @@
+"""From beliefs and a utility to an order in which to try counterparts, with reasons."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from instep.core.arrays import Array
+from instep.core.wording import counted
+from instep.counterparts.beliefs import ENDINGS, Beliefs
+
+_JITTER = 0.2  # so that jobs given out before any outcome is known do not all go to one newcomer
+
+
+class Candidate(NamedTuple):
+    name: str
+    value: float  # the expected utility of giving it the job
+    uncertainty: float  # the standard deviation of that
+    priority: float  # the value, and a bonus for what trying it would teach
+    chances: dict[str, float]  # of each outcome
+    reasons: list[str]
+
+
+def ranked(
+    beliefs: Beliefs, features: Mapping[str, str], names: Sequence[str], worth: Array, noise: Array
+) -> list[Candidate]:
+    """`worth` is [counterpart, outcome]. The bonus grows as a counterpart's share of jobs falls."""
+    weights, counts, dirichlet = beliefs.outlook(features, names)
+    totals = dirichlet.sum(axis=3)
+    shares = dirichlet / totals[..., None]
+    means, squares = (shares * worth).sum(axis=3), (shares * worth**2).sum(axis=3)
+
+    def average(values: Array) -> Array:
+        return (weights.ravel() @ values.reshape(weights.size, -1)).reshape(values.shape[2:])  # type: ignore[no-any-return]
+
+    value, evidence = average(means), average(totals)
+    spread = average((squares - means**2) / (totals + 1) + (means - value) ** 2)
+    uncertainty = np.sqrt(np.maximum(spread, 0))
+    daring = np.sqrt(np.log(evidence.sum() / evidence)) + _JITTER * noise
+    priority = value + uncertainty * daring
+
+    field, start = np.unravel_index(weights.argmax(), weights.shape)
+    name, since = [*beliefs.fields][field], int(beliefs.starts[start])
+    scope = f" where {name} is {features.get(name) or 'absent'}" * bool(name)
+    scope += f" since a change about {counted(beliefs.time - since, 'outcome')} ago" * bool(since)
+    records = counts[field, start].tolist(), counts[0, 0].tolist()
+    numbers = value.tolist(), uncertainty.tolist(), priority.tolist()
+    candidates = [
+        Candidate(*own, dict(zip(ENDINGS, chances, strict=True)), _reasons(here, ever, scope))
+        for *own, chances, here, ever in zip(
+            names, *numbers, average(shares).tolist(), *records, strict=True
+        )
+    ]
+    candidates.sort(key=lambda candidate: -candidate.priority)
+    if candidates[0].value < value.max() - 1e-9:
+        candidates[0].reasons.append("It comes first for what trying it would teach.")
+    return candidates
+
+
+def _reasons(here: list[int], ever: list[int], scope: str) -> list[str]:
+    if not any(ever):
+        return ["A newcomer, taken to be like the others."]
+    overall = f"On all jobs: {_record(ever)}."
+    return [f"On jobs{scope}: {_record(here)}.", overall] if scope else [overall]
+
+
+def _record(counts: list[int]) -> str:
+    return ", ".join([f"{n} {o}" for o, n in zip(ENDINGS, counts, strict=True) if n]) or "none yet"

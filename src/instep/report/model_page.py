@@ -1,0 +1,22 @@
+"""The page of a model that was learned from logs."""
+
+from instep.frames.drawing import diagram
+from instep.mining import listing
+from instep.mining.model import Model
+from instep.report.page import Block, Code, Diagrams, Folded, Heading
+from instep.report.text import Table
+
+
+def blocks(model: Model) -> list[Block]:
+    rows = [
+        [act, f"{count:,}", listing.shares(then), "; ".join(listing.odds(cues))]
+        for act, count, then, cues in listing.habits(model)
+    ]
+    return [
+        f"{listing.summary(model)} A is the party that usually opens. A number counts the "
+        "encounters that came that far, and a variable that repeats has one value.",
+        Diagrams([diagram(frame) for frame in listing.ordered(model)]),
+        Heading("In any frame or none"),
+        Table(["Act", "Times", "Then", "What changes its odds most"], rows, wraps=True),
+        Folded("As a frames file", Code(listing.listing(model))),
+    ]
