@@ -6,9 +6,10 @@ from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 from instep.api.modelling import FrameModel
+from instep.core.bulk import in_bulk
 from instep.core.errors import InstepError
 from instep.core.wording import brief, visible
-from instep.counterparts.audit import by_counterpart, check_fit, findings
+from instep.counterparts.audit import Finding, by_counterpart, check_fit, findings
 from instep.counterparts.promises import Promises, read_promises
 from instep.counterparts.tracking import BROKEN, OUTCOMES
 from instep.logs.reading import Readable, read_log
@@ -36,7 +37,7 @@ class Audit:
             [visible(name), _reliability(record), *(f"{record[outcome]:,}" for outcome in OUTCOMES)]
             for name, record in self.counterparts.items()
         ]
-        note = "Reliability is the share kept, with its 95% interval. It leaves out declined and pending."
+        note = "Reliability is the share kept (95% interval), without declined and pending."
         header = ["Counterpart", "Reliability", *map(str.capitalize, OUTCOMES)]
         tables = [Table(header, rows, " ".join([note, *map(visible, self.notes)]))]
         if broken := self._examples():
@@ -82,6 +83,7 @@ class Audit:
         return fragment(self.tables())
 
 
+@in_bulk()
 def audit(
     log: Readable,
     promises: Promises | None = None,
@@ -97,12 +99,13 @@ def audit(
     kinds = read_promises(promises, deadline)
     model = FrameModel.load(model) if isinstance(model, str | PathLike) else model
     read = model.read(log) if model else read_log(log)
+    found: list[Finding] = []
     try:
         check_fit(read, kinds)
     except InstepError as error:
         if promises is not None or not model:
             raise
-        found, notes = [], [f"No promises were audited: {error}"]
+        notes = [f"No promises were audited: {error}"]
     else:
         found, notes = findings(read, kinds)
     surprises = model.surprises(read, top) if model else []
@@ -123,7 +126,8 @@ def spelt(message: dict[str, Any]) -> str:
         if isinstance(content, str)
         else json.dumps(content, ensure_ascii=False)
     )
-    return f"{brief(message['sender'], 40)}: {brief(message['performative'], 40)} {brief(text)}".rstrip()
+    sender, performative = brief(message["sender"], 40), brief(message["performative"], 40)
+    return f"{sender}: {performative} {brief(text)}".rstrip()
 
 
 def _reliability(record: dict[str, Any]) -> str:

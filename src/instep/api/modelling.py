@@ -4,6 +4,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
+from instep.core.bulk import in_bulk
 from instep.core.errors import InstepError
 from instep.core.files import write_text
 from instep.counterparts.audit import dealings
@@ -157,6 +158,7 @@ def starting_point(
     )
 
 
+@in_bulk()
 def learn_frames(
     log: Readable,
     start: FrameModel | Rulebook | str | PathLike[str] | None = None,

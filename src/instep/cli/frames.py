@@ -171,7 +171,7 @@ def audit(
     skip_broken: SkipBroken = False,
 ) -> None:
     """Count the promises that each counterpart kept and broke."""
-    loaded = model and instep.FrameModel.load(model)
+    loaded = instep.FrameModel.load(model) if model else None
     found = instep.audit(_read(context, loaded), promises, loaded, deadline=deadline, top=top)
     if as_json:
         print_json(vars(found))
@@ -212,7 +212,7 @@ def _read(context: typer.Context, model: "FrameModel | None") -> "Log":
     if pairs := options.get("fields"):
         if bare := next((pair for pair in pairs if "=" not in pair), None):
             raise InstepError(f"--field {bare}: write it as NAME=PATH, such as sender=meta.from.")
-        options["fields"] = dict(map(str.strip, pair.split("=", 1)) for pair in pairs)
+        options["fields"] = dict(pair.split("=", 1) for pair in pairs)
     log = (model.read if model else instep.read_log)(context.params["logs"], **options)
     for problem in log.skipped:
         say(f"Skipped {problem}")

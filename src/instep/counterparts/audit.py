@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import accumulate
 from math import sqrt
 from typing import Any, NamedTuple
 
@@ -69,9 +68,8 @@ def _clock(entries: list[Entry], timed: bool) -> list[float]:
     """A message with no time has that of the one before it. With no times at all, lines serve."""
     if not timed:
         return [entry.number for entry in entries]
-    times = [entry.time for entry in entries]
-    first = next((time for time in times if time is not None), 0.0)
-    return [*accumulate([first, *times], lambda a, b: a if b is None else b)][1:]  # type: ignore[arg-type]
+    time = next((entry.time for entry in entries if entry.time is not None), 0.0)
+    return [time := time if entry.time is None else entry.time for entry in entries]
 
 
 def _jobs(log: Log, clocks: list[list[float]], promise: Promise) -> Iterator[tuple[str, Job]]:
@@ -111,7 +109,8 @@ def check_fit(log: Log, promises: Sequence[Promise]) -> None:
             "Describe yours in a file for --promises."
         )
     for promise in fitting:
-        if not known & {*map(folded, promise.fulfils)} and (others := known - promise.roles.keys()):
+        others = {name for name in known if promise.roles.get(name, set()) <= {"field"}}
+        if others and not known & {*map(folded, promise.fulfils)}:
             unread = [brief(name, 40) for name in said if folded(name) in others][:12]
             raise InstepError(
                 f"no message fulfils {promise.name!r}, as none is {promise.fulfils[0]!r}. Name the "

@@ -1,8 +1,8 @@
 """What each counterpart will make of a request, as a Bayesian average over explanations.
 
-An explanation names the one field of a request that matters, if any, and the time since which things
-have been as they are now (Adams and MacKay, 2007). Each is weighed by how well it has foreseen all
-outcomes so far. Under it, a counterpart's outcomes have a Dirichlet distribution.
+An explanation names the one field of a request that matters, if any, and the time since which
+things have been as they are now. Each is weighed by how well it has foreseen all the outcomes so
+far. Under it, a counterpart's outcomes have a Dirichlet distribution.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -21,7 +21,7 @@ _EVERY = 10  # outcomes between two times of change that are considered
 _HAZARD = 1e-4  # the chance that things change between two outcomes
 _FIELD_PRIOR = 0.05  # the odds that a field matters, against none
 _STRENGTH = 4.0  # outcomes imagined before any is seen
-_USUAL = np.array([2.5, 0.5, 0.5, 0.5, 0.5, 0.5])  # counterparts imagined, by how their jobs end
+_USUAL = np.array([3.5, 0.3, 0.3, 0.3, 0.3, 0.3])  # counterparts imagined, by how their jobs end
 
 
 class Outlook(NamedTuple):

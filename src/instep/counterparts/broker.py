@@ -77,7 +77,7 @@ class Broker:
             raise InstepError(f"give each agent's address under a name, which is not {CLIENT!r}.")
         self._addresses, self._timeout = dict(agents), duration(timeout)
         self._deadline = min(duration(deadline or timeout), self._timeout)
-        self._memory, self._log = (path and Path(path).expanduser() for path in (memory, log))
+        self._memory, self._log = (Path(p).expanduser() if p else None for p in (memory, log))
         self._held = ExitStack()
         if self._memory:
             self._memory.parent.mkdir(parents=True, exist_ok=True)
@@ -195,7 +195,8 @@ class Broker:
             self._clients[job.agent] = await create_client(self._addresses[job.agent], config)
         client = self._clients[job.agent]
         try:
-            async with aclosing(client.send_message(SendMessageRequest(message=message))) as stream:
+            stream: Any = client.send_message(SendMessageRequest(message=message))
+            async with aclosing(stream):
                 async for response in stream:
                     yield response
         except A2AError:
@@ -235,7 +236,11 @@ class Broker:
             as_content(content)
         except InstepError as error:  # a result can be larger than a log's content can
             content = f"(left out: {error})"
-        message = {"conversation_id": job.id, "sender": sender, "receiver": receiver}
+        message: dict[str, Any] = {
+            "conversation_id": job.id,
+            "sender": sender,
+            "receiver": receiver,
+        }
         message |= {"performative": performative, "content": content, "time": time.time()}
         message |= {"deadline": self._deadline} if performative == "request" else {}
         self.chooser.observe(message)

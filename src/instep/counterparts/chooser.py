@@ -132,10 +132,10 @@ class Chooser:
         ]
         if not known and request is None:
             raise InstepError(
-                f"no job of {counterpart!r} is remembered in conversation {name!r}. Give its request."
+                f"no job of {counterpart!r} is remembered in {name!r}. Give its request."
             )
         opening, given = max(known, key=lambda job: job[0], default=(0, given))
-        self._settle(name, Verdict(counterpart, opening, given, ending, 0, True))  # type: ignore[arg-type]
+        self._settle(name, Verdict(counterpart, opening, given, ending, reported=True))
 
     def outcome(self, conversation: Any) -> str | None:
         """Return what became of the last job in a conversation, if that is remembered."""
@@ -148,7 +148,7 @@ class Chooser:
 
     @classmethod
     def load(cls, path: str | PathLike[str], utility: Utility = USUAL_UTILITY) -> Self:
-        """Read a chooser that goes on as the saved one would have. The utility is not in the file."""
+        """Read a chooser that goes on as the saved one would have, given the same utility."""
         chooser = cls(utility)
         chooser._memory = memory.load(Path(path).expanduser())
         return chooser
@@ -175,12 +175,9 @@ class Chooser:
         for job, deadline in self._jobs(said):
             if job.taken and job.last.number == held.messages and job.until == now:
                 held.taken = [*held.taken[-_MAX_CLOSED:], job.taken]
-            if (outcome := job.outcome(deadline or usual, now)) not in (None, PENDING):
-                given = features(job.opening.content)
-                self._settle(
-                    conversation,
-                    Verdict(job.counterpart, job.opening.number, given, outcome, 0, False),
-                )  # type: ignore[arg-type]
+            if (outcome := job.outcome(deadline or usual, now)) and outcome != PENDING:
+                about = job.counterpart, job.opening.number, features(job.opening.content)
+                self._settle(conversation, Verdict(*about, outcome))
             elif outcome:
                 settled = held.verdicts.get(conversation, ())
                 is_open |= all(verdict.opening != job.opening.number for verdict in settled)

@@ -42,7 +42,7 @@ class Condition:
     def __init__(self, text: str) -> None:
         if len(text) > 500 or not (parts := _CONDITION.fullmatch(text)):
             raise InstepError(
-                f"{text[:100]!r} is not a condition. Write one as `inform.invoice <= propose.quote`."
+                f"{text[:100]!r} is not a condition like `inform.invoice <= propose.quote`."
             )
         self.text, self._relation = text, _RELATIONS[parts[4]]
         self._sides = [_side(*parts.group(1, 2, 3)), _side(*parts.group(5, 6, 7))]

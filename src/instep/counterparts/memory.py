@@ -11,7 +11,7 @@ from instep.core.documents import Document
 from instep.counterparts.beliefs import ENDINGS, STARTS, Beliefs
 from instep.counterparts.promises import Promise
 from instep.logs.log import Entry
-from instep.mining.storage import Content, Ending
+from instep.mining.storage import Content
 
 FILE = Document("chooser", 1)
 
@@ -22,9 +22,9 @@ class Verdict(NamedTuple):
     counterpart: str
     opening: int  # the number of the job's first message
     features: dict[str, str]
-    outcome: Ending
-    time: int  # in outcomes
-    reported: bool  # by the user, whom no message overrules
+    outcome: str
+    reported: bool = False  # by the user, whom no message overrules
+    time: int = 0  # in outcomes
 
 
 @dataclass
@@ -82,6 +82,8 @@ def load(path: Path) -> Memory:
         beliefs, rows = Beliefs(), len(file.rows)
         if [*file.fields][:1] != [""] or len({row[:3] for row in file.rows}) < rows:
             raise ValueError("its fields and rows do not agree")
+        if any(v.outcome not in ENDINGS for each in file.verdicts.values() for v in each):
+            raise ValueError("an outcome is unknown")
         beliefs.time, beliefs.fields, beliefs.dropped = file.time, file.fields, file.dropped
         beliefs.starts = np.reshape(file.starts, STARTS)
         beliefs.log_weights = np.reshape(file.log_weights, (len(file.fields), STARTS))
@@ -89,9 +91,10 @@ def load(path: Path) -> Memory:
         beliefs.everyone = [number for key, number in beliefs.rows.items() if not key[0]]
         counts = np.reshape([row[3] for row in file.rows], (rows, STARTS, len(ENDINGS)))
         beliefs.counts = np.pad(counts.swapaxes(0, 1), [(0, 0), (1, 1), (0, 0)]).astype(np.int32)
-        talks = (
+        held = Memory(file.promises, file.seed, beliefs, file.rankings, file.messages, file.taken)
+        held.open, held.closed = (
             {name: [Entry(*entry) for entry in entries] for name, entries in part.items()}
             for part in (file.open, file.closed)
         )
-        counters = file.rankings, file.messages, file.taken
-        return Memory(file.promises, file.seed, beliefs, *counters, *talks, file.verdicts)  # type: ignore[arg-type]
+        held.verdicts = file.verdicts
+        return held

@@ -30,13 +30,13 @@ class Promise(Settings):
     opens: list[str] = Field(min_length=1)
     opened_by: Literal["client", "counterpart"] = "client"
     fulfils: list[str] = Field(min_length=1)
-    declines: list[str] = []  # the counterpart says no, which breaks nothing until it is bound
-    fails: list[str] = []
-    binds: list[str] = []
-    waits: list[str] = []  # the counterpart hands the turn back, and the clock stops
-    releases: list[str] = []  # the client lets it off
+    declines: list[str] = Field([])  # the counterpart says no, as it may until it is bound
+    fails: list[str] = Field([])
+    binds: list[str] = Field([])
+    waits: list[str] = Field([])  # the counterpart hands back the turn, so the clock stops
+    releases: list[str] = Field([])  # the client lets it off
     deadline: float | None = None  # seconds from the opening, or from the end of a wait
-    conditions: list[str] = []
+    conditions: list[str] = Field([])
 
     @field_validator(*_ROLES, "conditions", mode="before")
     @classmethod
@@ -59,7 +59,7 @@ class Promise(Settings):
 
     @cached_property
     def roles(self) -> dict[str, set[str]]:
-        """The parts that each folded performative plays. A `field` is one that a condition reads."""
+        """The parts that each folded performative plays. A condition reads each `field`."""
         read = [p for check in self.checks for field in check.fields for p in field.performatives]
         roles: dict[str, set[str]] = {}
         for role in *_ROLES, "field":
@@ -90,7 +90,7 @@ def _either_preset() -> Promise:
 
 
 def read_promises(given: Promises | None, deadline: str | float | None = None) -> list[Promise]:
-    """With none given, messages are read by both presets. `deadline` replaces each promise's own."""
+    """With none given, both presets apply. `deadline` replaces each promise's own."""
     if given is None:
         promises = [_either_preset()]
     elif isinstance(given, str) and given.lower() in PRESETS:

@@ -9,6 +9,7 @@ from instep.core.arrays import Array
 from instep.core.wording import counted
 from instep.counterparts.beliefs import ENDINGS, Beliefs
 
+_OPTIMISM = 0.55
 _JITTER = 0.2  # so that jobs given out before any outcome is known do not all go to one newcomer
 
 
@@ -31,26 +32,23 @@ def ranked(
     means, squares = (shares * worth).sum(axis=3), (shares * worth**2).sum(axis=3)
 
     def average(values: Array) -> Array:
-        return (weights.ravel() @ values.reshape(weights.size, -1)).reshape(values.shape[2:])  # type: ignore[no-any-return]
+        return (weights.ravel() @ values.reshape(weights.size, -1)).reshape(values.shape[2:])
 
     value, evidence = average(means), average(totals)
     spread = average((squares - means**2) / (totals + 1) + (means - value) ** 2)
     uncertainty = np.sqrt(np.maximum(spread, 0))
-    daring = np.sqrt(np.log(evidence.sum() / evidence)) + _JITTER * noise
+    daring = np.sqrt(_OPTIMISM * np.log(evidence.sum() / evidence)) + _JITTER * noise
     priority = value + uncertainty * daring
 
     field, start = np.unravel_index(weights.argmax(), weights.shape)
     name, since = [*beliefs.fields][field], int(beliefs.starts[start])
     scope = f" where {name} is {features.get(name) or 'absent'}" * bool(name)
     scope += f" since a change about {counted(beliefs.time - since, 'outcome')} ago" * bool(since)
-    records = counts[field, start].tolist(), counts[0, 0].tolist()
+    records = zip(counts[field, start].tolist(), counts[0, 0].tolist(), strict=True)
+    reasons = [_reasons(here, ever, scope) for here, ever in records]
+    chances = [dict(zip(ENDINGS, row, strict=True)) for row in average(shares).tolist()]
     numbers = value.tolist(), uncertainty.tolist(), priority.tolist()
-    candidates = [
-        Candidate(*own, dict(zip(ENDINGS, chances, strict=True)), _reasons(here, ever, scope))
-        for *own, chances, here, ever in zip(
-            names, *numbers, average(shares).tolist(), *records, strict=True
-        )
-    ]
+    candidates = [*map(Candidate, names, *numbers, chances, reasons)]
     candidates.sort(key=lambda candidate: -candidate.priority)
     if candidates[0].value < value.max() - 1e-9:
         candidates[0].reasons.append("It comes first for what trying it would teach.")

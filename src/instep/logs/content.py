@@ -32,9 +32,8 @@ _CONSTANTS = {"true": True, "false": False, "null": None}
 _NUMBER = re.compile(r"[-+]?(?:[0-9]{1,30}|([0-9]{1,30}\.[0-9]+|[0-9.]+[eE][-+]?[0-9]{1,2}))")
 _TERM = re.compile(r"(?:[^\W\d][\w-]*+\(|['\[]).*[)\]']", re.DOTALL)
 # A quote that is never closed takes the rest of the text, which is thus scanned only once.
-_LEAF = re.compile(
-    r"""('(?:[^'\\]|\\.|'')*+'?|"(?:[^"\\]|\\.|"")*+"?|[^\s(),\[\]'"][^(),\[\]'"]*+)""", re.DOTALL
-)
+_QUOTED = [rf"{q}(?:[^{q}\\]|\\x[0-9a-fA-F]{{1,6}}\\|\\.|{q}{q})*+{q}?" for q in "'\""]
+_LEAF = re.compile(rf"""({"|".join(_QUOTED)}|[^\s(),\[\]'"][^(),\[\]'"]*+)""", re.DOTALL)
 
 
 def as_content(given: Any) -> Term:

@@ -14,7 +14,7 @@ from instep.logs import a2a
 from instep.logs.content import as_content, without
 from instep.logs.log import Entry
 from instep.logs.records import FIELDS, Broken, Getter, Parsed, Record, folded, getters
-from instep.logs.times import Ambiguous, Calendar, Dates
+from instep.logs.times import Calendar, Dates
 
 MAX_NAME = 1000  # characters
 
@@ -100,9 +100,8 @@ class Source:
                 name for name in self._reading.fields if fields.get(name) is not None
             )
         if fields.get("performative") is None and (inside := a2a.opened(record)):
-            around = a2a.Envelope(
-                number, *map(fields.get, ("agent", "time", "deadline")), inside[1]
-            )
+            given = {name: fields.get(name) for name in ("agent", "time", "deadline")}
+            around = a2a.Envelope(number, call=inside[1], **given)
             messages = list(self._events.read(around, inside[0]))
             self.streamed.update(message["conversation_id"] for _, message in messages)
             return [entry for message in messages for entry in self._of_fields(*message)]
@@ -118,12 +117,13 @@ class Source:
         if self._dropped:
             term = without(term, self._dropped)
         time, deadline = fields.get("time"), fields.get("deadline")
-        rest = performative, term, self._calendar.read(time), self._calendar.read(deadline)
+        rest: Any = performative, term, self._calendar.read(time), self._calendar.read(deadline)
         receivers = _listed(fields.get("receiver"))
         names = [self._text({"receiver": receiver}, "receiver") for receiver in receivers]
         if not (others := [name for name in names if name.casefold() != sender.casefold()]):
             raise InstepError("its sender is its receiver.")
-        return [(conversation, Entry(sender, other, *rest, self._name, number)) for other in others]
+        rest += self._name, number
+        return [(conversation, Entry(sender, other, *rest)) for other in others]
 
     def _text(self, fields: Record, name: str) -> str:
         if type(value := fields.get(name)) is str and 0 < len(value) <= MAX_NAME:
@@ -159,10 +159,7 @@ class Source:
 
     def _settled(self, conversation: str, entry: Entry) -> tuple[str, Entry]:
         try:
-            time, deadline = (
-                self._calendar.settle(time) if type(time) is Ambiguous else time
-                for time in (entry.time, entry.deadline)
-            )
+            time, deadline = map(self._calendar.settle, (entry.time, entry.deadline))
         except InstepError as error:
             raise InstepError(f"{entry.place}: {error}") from None
         return conversation, entry._replace(time=time, deadline=deadline)

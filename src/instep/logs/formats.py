@@ -146,10 +146,10 @@ def _header(top: list[str], mapped: Mapping[str, str]) -> tuple[int, str, list[s
 
     number, separator, cells = min(options, key=lambda o: (len(missing(o[2])), -len(o[2])))
     if lacking := missing(cells):
-        field = lacking[0]
+        field, known = lacking[0], ", ".join(repr(cell[:30]) for cell in cells[:20])
         raise InstepError(
             f"line {number + 1}: no column is called {mapped.get(field, field)!r}, among "
-            f"{', '.join(repr(cell[:30]) for cell in cells[:20])}. Name it with --field {field}=COLUMN."
+            f"{known}. Name it with --field {field}=COLUMN."
         )
     names = [folded(cell) for cell in cells if cell.strip()]
     if twice := next((name for name in names if names.count(name) > 1), None):

@@ -8,6 +8,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from instep.core.bulk import in_bulk
 from instep.core.errors import InstepError, located
 from instep.frames.message import Message
 from instep.logs.entries import Reading, Source
@@ -19,6 +20,7 @@ from instep.logs.records import Parsed
 Readable: TypeAlias = "Log | str | PathLike[str] | Iterable[Any]"
 
 
+@in_bulk()
 def read_log(source: Readable, **options: Any) -> Log:
     """Read files (JSON Lines, CSV, Parquet, A2A events, FIPA-ACL), a data frame, or dicts.
 
@@ -45,7 +47,7 @@ _DEFAULTS = Reading.model_construct()
 
 
 def _sources(source: Any, reading: Reading) -> Iterator[tuple[str, str, Iterable[tuple[int, Any]]]]:
-    """Yield what to call each source's records, the agent that they may be from, and the records."""
+    """Yield each source's name for a record, the agent that it may be about, and its records."""
     if hasattr(source, "iter_rows"):  # Polars
         source = source.iter_rows(named=True)
     elif hasattr(source, "to_dict") and hasattr(source, "columns"):  # pandas

@@ -61,7 +61,9 @@ class Calendar:
             return _spelt(text, first > 12 or self._dates == "day-first")
         return _spelt(text, False)
 
-    def settle(self, time: Ambiguous) -> float:
+    def settle(self, time: float | Ambiguous | None) -> float | None:
+        if not isinstance(time, Ambiguous):
+            return time
         if not _NUMBER.fullmatch(time):
             if len(orders := self._shown - {"seconds"}) == 1:
                 return _spelt(time, "day-first" in orders)
@@ -130,7 +132,7 @@ def _midnight(text: str, day_first: bool) -> float | None:
     try:
         with warnings.catch_warnings(action="error"):
             one, other = (
-                parser.parse(text, datetime(year, year % 12, year % 12), dayfirst=day_first)
+                parser.parse(text, default=datetime(year, year % 12, year % 12), dayfirst=day_first)
                 for year in (2005, 2006)
             )
         return _seconds(one) if one == other else None

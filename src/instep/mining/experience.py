@@ -1,7 +1,8 @@
 """What has followed each prefix of each frame: its counters, and its cases.
 
-Every act is a prefix too, whatever frame it is in. A conversation stands at each prefix that it ends
-with, and what is expected backs off from the longest of them to the shortest (Witten and Bell, 1991).
+Every act is a prefix too, whatever frame it is in. A conversation stands at each prefix that it
+ends with, and what is expected backs off from the longest to the shortest, as Witten and Bell's
+estimates do.
 """
 
 from collections import Counter
@@ -177,7 +178,8 @@ def _interpolated(counts: dict[int, int] | None, vaguer: Array) -> Array:
     chances = vaguer * len(counts)
     for outcome, times in counts.items():
         chances[outcome] += times
-    return chances / (len(counts) + sum(counts.values()))
+    chances /= len(counts) + sum(counts.values())
+    return chances
 
 
 def _tally(tallies: Tallies, contexts: Iterable[Hashable], outcome: Hashable, times: int) -> None:

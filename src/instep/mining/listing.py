@@ -23,7 +23,7 @@ class Habit(NamedTuple):
     """What is expected of an act whatever frame it is in."""
 
     act: str
-    count: int
+    times: int
     then: dict[str, float]
     cues: dict[str, float]  # what each multiplies its odds by
 

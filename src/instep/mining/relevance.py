@@ -107,7 +107,8 @@ class Recall:
             states[5, self._followed[self._last_move]] = 1
         states[6] = 2 * self._raised_by[own] * (own >= 0) + (own == about)
         states += np.array(self._cues.starts[:7], np.int32)[:, None]
-        return states + (act * len(self._cues.states)).astype(np.int32)
+        states += act * len(self._cues.states)
+        return states
 
     def said(self, move: int) -> list[Term]:
         """Return the contents that `move` could repeat, the latest first."""

@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BaseModel, Field, FiniteFloat, NonNegativeI
 from instep.core.documents import Document
 from instep.frames.rulebook import Rulebook
 from instep.logic.terms import Term, flaw
-from instep.mining.acts import MAX_ACTS, Acts, Talk
+from instep.mining.acts import ENDING, MAX_ACTS, Acts, Talk
 from instep.mining.forecast import CONTENT_TRUST, MOVE_TRUST
 from instep.mining.model import Dealing, Model
 from instep.mining.relevance import Cues
@@ -100,6 +100,8 @@ def _model(file: _File) -> Model:
     weights = np.zeros(len(acts) * len(Cues(acts).states))
     weights[[*file.weights]] = [*file.weights.values()]
     path([act for *_, counts in file.counters for act in counts])
+    if not any(not prefix and ENDING in counts for prefix, _, counts in file.counters):
+        raise ValueError("it counts no conversation")
     return Model(
         acts,
         Rulebook(frames, book.clauses),
