@@ -14,6 +14,7 @@ class Piece(Settings):
     role: Literal["agent", "target"]
     x: int
     y: int
+    unseen: bool = False  # by the agent whose episode this is
 
 
 class Scene(Settings):

@@ -1,0 +1,95 @@
+"""Pursuit beside a partner who means to go for one of two prey, and is out of sight at first.
+
+The prey keep to straight lines, and the partner is a scripted `hunter`. Neither minds where the
+other hunter is, so their places are a timetable, which the rules of pursuit work out once.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from instep.core.arrays import Array
+from instep.core.scene import Piece, Scene
+from instep.kernel.step import new_step
+from instep.tasks.pursuit import rules
+from instep.tasks.pursuit.hunter import Habit, Hunter
+from instep.tasks.pursuit.task import Pursuit
+from instep.tasks.pursuit.torus import coordinates, torus
+
+INTENTIONS = (0, 1)  # the prey that the partner goes for
+_HABITS: tuple[Habit, ...] = ("first", "last")
+
+
+class View(NamedTuple):
+    """What the hunter sees. The first three are offsets, as in plain pursuit."""
+
+    partner: int | None
+    first: int
+    second: int
+    wait: int  # steps until the partner comes into sight
+
+
+class HiddenPursuit:
+    """The first hunter of `task` is the one that plays. It is at a *cell*, y * size + x."""
+
+    def __init__(self, task: Pursuit, hidden: int) -> None:
+        self.size, self.hidden, self.limit = task.size, hidden, task.max_steps
+        self._torus = grid = torus(task.size)
+        self._places = np.flatnonzero(np.arange(2 * self.size**2) % (2 * self.size) < self.size)
+        self.start = task.hunters[0][1] * self.size + task.hunters[0][0]
+        self.moves: Array = self._places.searchsorted(grid.neighbour[self._places])  # [cell, way]
+
+        # [intention, time, piece], for the partner and then the prey
+        self._timetable = np.array([_timetable(task, habit) for habit in _HABITS], np.int64)
+        ahead = self._timetable[:, :, None] + int(grid.centre)
+        self._offsets = grid.offset[ahead - self._places[:, None]]  # [intention, time, cell, piece]
+        ours = grid.side[self._offsets[..., 1:]] != 0
+        theirs = grid.side[grid.offset[ahead[..., 1:] - self._timetable[:, :, None, :1]]] != 0
+        self.caught: Array = (ours & theirs[..., ::-1]).any(axis=-1)  # [intention, time, cell]
+
+    def view(self, intention: int, time: int, cell: int) -> View:
+        partner, first, second = self._offsets[intention, time, cell].tolist()
+        wait = max(0, self.hidden - time)
+        return View(None if wait else partner, first, second, wait)
+
+    def gives_away(self, time: int) -> bool:
+        """Tell whether the hunter's view at `time` depends on the partner's intention."""
+        return self.view(0, time, 0) != self.view(1, time, 0)
+
+    def read(self, view: View) -> int | None:
+        """Return the prey that the partner is seen to be beside, if it is beside just one."""
+        if view.partner is None:
+            return None
+        places, grid = self._places, self._torus
+        apart = places[[view.first, view.second]] + int(grid.centre) - places[view.partner]
+        first, second = grid.side[grid.offset[apart]] != 0
+        return None if first == second else int(second)
+
+    def scene(self, intention: int, time: int, cell: int, hunters: tuple[str, str]) -> Scene:
+        places = np.array([self._places[cell], *self._timetable[intention, time]])
+        cells = np.transpose(coordinates(places, self.size)).tolist()
+        pieces = [
+            Piece(
+                label=label,
+                role="agent" if k < len(hunters) else "target",
+                x=x,
+                y=y,
+                unseen=k == 1 and time < self.hidden,
+            )
+            for k, (label, (x, y)) in enumerate(zip([*hunters, "p1", "p2"], cells, strict=True))
+        ]
+        return Scene(width=self.size, height=self.size, pieces=pieces)
+
+
+def _timetable(task: Pursuit, habit: Habit) -> list[list[int]]:
+    """Play the partner's part. Of the moves that are equally good, it takes the first."""
+    world, step = task.world(), new_step(task.space())
+    partner = Hunter(habit=habit, noise=0)
+    partner.brief(mind := partner.memory(task.space(), 0), task)
+    rules.reset(world, step)
+    places = [world.board.at[1:].tolist()]
+    for _ in range(task.max_steps):
+        step.action[1] = partner.explain(mind, step, 1).policy.argmax()
+        rules.move(world, step)
+        places.append(world.board.at[1:].tolist())
+    return places
