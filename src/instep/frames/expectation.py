@@ -35,6 +35,7 @@ class Expectations:
 
     def __init__(self, repertoire: Repertoire, parameters: Parameters, relevant: Relevance) -> None:
         self._repertoire, self._parameters, self._relevant = repertoire, parameters, relevant
+        self.compare: Callable[[Values, Values], float] = similarity
         self.refresh()
 
     def refresh(self) -> None:
@@ -85,7 +86,7 @@ class Expectations:
         total = 0.0
         for case, tally in cases.items():
             if not tally.conditions or self._relevant(tally.conditions, node, values):
-                total += tally.weight if case == values else tally.weight * similarity(values, case)
+                total += tally.weight * (1 if case == values else self.compare(values, case))
         return total
 
     def substitutions(self, node: Node, values: Values) -> dict[Values, float]:
@@ -115,7 +116,7 @@ class Expectations:
         sigmas: dict[Values, float] = {}
         for case, tally in cases.items():
             option = values + _recast(case, values)
-            sigma = tally.weight * similarity(values, case)
+            sigma = tally.weight * self.compare(values, case)
             if sigma and (not tally.conditions or self._relevant(tally.conditions, node, option)):
                 sigmas[option] = sigmas.get(option, 0) + sigma
         return sigmas
