@@ -1,5 +1,8 @@
 """What a trial of talking agents shows at its end, as plain data."""
 
+from pydantic import Field
+
+from instep.core.scene import Film
 from instep.core.settings import Settings
 
 
@@ -42,7 +45,8 @@ class Transcript(Settings):
 
 
 class Exhibit(Settings):
-    graph: Graph
-    owner: str | None  # whose frames these are
-    frames: list[Diagram]
-    conversation: Transcript | None
+    graph: Graph | None = None
+    owner: str | None = None  # whose frames these are
+    frames: list[Diagram] = Field([])
+    conversation: Transcript | None = None
+    films: list[Film] = Field([])

@@ -37,6 +37,7 @@ TASKS = Registry(
     foraging="instep.tasks.foraging.task:Foraging",
     matrix="instep.tasks.matrix:Matrix",
     linkage="instep.tasks.linkage.task:Linkage",
+    hidden_pursuit="instep.talk.hunt.task:Hunt",
 )
 
 AGENTS = Registry(
@@ -62,6 +63,11 @@ AGENTS = Registry(
     babbler="instep.tasks.linkage.scripted:Babbler",
     silent="instep.tasks.linkage.scripted:Silent",
     vacant="instep.tasks.linkage.scripted:Vacant",
+    talker="instep.talk.hunt.hunters:TalkerSeat",
+    watcher="instep.talk.hunt.hunters:WatcherSeat",
+    believer="instep.talk.hunt.hunters:BelieverSeat",
+    oracle="instep.talk.hunt.hunters:OracleSeat",
+    companion="instep.talk.hunt.companion:Companion",
 )
 
 STUDIES = Registry(

@@ -32,3 +32,6 @@ class Film(Settings):
     steps: int
     truncated: bool
     scenes: Annotated[list[Scene], Field(min_length=1)]
+    cast: str = ""  # who was in it, where that varies
+    prologue: list[str] = Field([])  # what was said before the first step, line by line
+    epilogue: list[str] = Field([])

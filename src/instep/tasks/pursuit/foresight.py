@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from instep.core.arrays import Array
-from instep.tasks.pursuit.hidden import HiddenPursuit
+from instep.tasks.pursuit.hidden import PREY, HiddenPursuit, View
 
 
 class Solution(NamedTuple):
@@ -36,3 +36,29 @@ def solve(chase: HiddenPursuit) -> Solution:
     oracle = float(onward(knowing[:, 1])[:, chase.start].mean())
     watcher = oracle if chase.gives_away(0) else float(onward(watching[1])[chase.start])
     return Solution(knowing, watching, oracle, watcher)
+
+
+class Optimal:
+    """Takes the best steps for the intention that it expects, until it sees that to be false."""
+
+    def __init__(self, chase: HiddenPursuit) -> None:
+        self._chase, self._solution = chase, solve(chase)
+        self.begin(None)
+
+    def begin(self, expected: str | None) -> None:
+        self.expected, self._time, self._cell = expected, 0, self._chase.start
+        self._possible = list(range(len(PREY)))
+
+    def act(self, view: View) -> int:
+        chase, time, cell = self._chase, self._time, self._cell
+        self._possible = [
+            intention
+            for intention in self._possible
+            if chase.view(intention, time, cell) == view
+            and not (time and chase.caught[intention, time, cell])
+        ]
+        believed = [k for k in self._possible if PREY[k] == self.expected] or self._possible
+        steps = self._solution.watching if believed[1:] else self._solution.knowing[believed[0]]
+        action = int(steps[time + 1][chase.moves[cell]].argmin())
+        self._time, self._cell = time + 1, int(chase.moves[cell, action])
+        return action

@@ -4,6 +4,7 @@ The prey keep to straight lines, and the partner is a scripted `hunter`. Neither
 other hunter is, so their places are a timetable, which the rules of pursuit work out once.
 """
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from instep.tasks.pursuit.hunter import Habit, Hunter
 from instep.tasks.pursuit.task import Pursuit
 from instep.tasks.pursuit.torus import coordinates, torus
 
-INTENTIONS = (0, 1)  # the prey that the partner goes for
+PREY = ("p1", "p2")  # an intention is the place in this list of the one that the partner goes for
 _HABITS: tuple[Habit, ...] = ("first", "last")
 
 
@@ -47,7 +48,16 @@ class HiddenPursuit:
         theirs = grid.side[grid.offset[ahead[..., 1:] - self._timetable[:, :, None, :1]]] != 0
         self.caught: Array = (ours & theirs[..., ::-1]).any(axis=-1)  # [intention, time, cell]
 
-    def view(self, intention: int, time: int, cell: int) -> View:
+        # A learner takes the same few steps over and over, and NumPy is slow at single look-ups.
+        remembered = lru_cache(maxsize=2**18)
+        self.view, self.step, self.read = map(remembered, (self._view, self._step, self._read))
+
+    def _step(self, intention: int, time: int, cell: int, action: int) -> tuple[int, View, bool]:
+        """Take the step that ends at `time`. Return the cell, the view, and whether it captures."""
+        cell = int(self.moves[cell, action])
+        return cell, self.view(intention, time, cell), bool(self.caught[intention, time, cell])
+
+    def _view(self, intention: int, time: int, cell: int) -> View:
         partner, first, second = self._offsets[intention, time, cell].tolist()
         wait = max(0, self.hidden - time)
         return View(None if wait else partner, first, second, wait)
@@ -56,14 +66,14 @@ class HiddenPursuit:
         """Tell whether the hunter's view at `time` depends on the partner's intention."""
         return self.view(0, time, 0) != self.view(1, time, 0)
 
-    def read(self, view: View) -> int | None:
+    def _read(self, view: View, _: object = None) -> str | None:
         """Return the prey that the partner is seen to be beside, if it is beside just one."""
         if view.partner is None:
             return None
         places, grid = self._places, self._torus
         apart = places[[view.first, view.second]] + int(grid.centre) - places[view.partner]
         first, second = grid.side[grid.offset[apart]] != 0
-        return None if first == second else int(second)
+        return None if first == second else PREY[int(second)]
 
     def scene(self, intention: int, time: int, cell: int, hunters: tuple[str, str]) -> Scene:
         places = np.array([self._places[cell], *self._timetable[intention, time]])
@@ -76,7 +86,7 @@ class HiddenPursuit:
                 y=y,
                 unseen=k == 1 and time < self.hidden,
             )
-            for k, (label, (x, y)) in enumerate(zip([*hunters, "p1", "p2"], cells, strict=True))
+            for k, (label, (x, y)) in enumerate(zip([*hunters, *PREY], cells, strict=True))
         ]
         return Scene(width=self.size, height=self.size, pieces=pieces)
 

@@ -1,0 +1,1 @@
+"""Agents that both talk and watch."""

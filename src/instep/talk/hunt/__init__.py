@@ -1,0 +1,1 @@
+"""Hidden pursuit: a hunter meets partners who may say which prey they will go for."""

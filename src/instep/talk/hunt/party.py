@@ -1,0 +1,103 @@
+"""A trial of hidden pursuit: each episode draws a partner, carries the talk, and plays the chase."""
+
+from random import Random
+
+import numpy as np
+
+from instep.core.arrays import Array
+from instep.core.errors import InstepError
+from instep.core.exhibit import Exhibit
+from instep.core.society import Member, Round
+from instep.frames.message import Message
+from instep.logic.terms import Term
+from instep.talk.hunt.companion import Companion
+from instep.talk.hunt.films import Take, film
+from instep.talk.hunt.hunters import NAME, HunterSeat, Player, Told
+from instep.talk.talker import Talker
+from instep.tasks.pursuit.hidden import PREY, HiddenPursuit
+
+REPLIES = ("announce", "agree", "counter")
+MESSAGES = {f"{reply}_{word}": (reply, word) for reply in REPLIES for word in PREY}  # by column
+_MEETINGS_TO_A_PROBE = 5  # asking what every message means takes longer than an episode
+
+
+class Party:
+    def __init__(
+        self, chase: HiddenPursuit, message_cost: float, seats: int, stream: int, watched: bool
+    ) -> None:
+        self._chase, self._cost, self._seats, self._watched = chase, message_cost, seats, watched
+        self._random = Random(stream)  # talk draws nothing from it, so all teams meet alike
+        self._companions: dict[int, tuple[Companion, Random]] = {}
+        self._meetings = [0] * seats
+        self._takes: dict[tuple[int, str], Take] = {}  # the latest with each partner and manner
+        self._unprobed = dict.fromkeys(MESSAGES, np.full(seats, np.nan, np.float32))
+
+    def seat(self, seat: int, member: Member, stream: int) -> None:
+        """A new partner has the name of the seat's last one, so the hunter is not told."""
+        if seat == 0 and isinstance(member, HunterSeat):
+            self.hunter: Player = member.player(self._chase, self._cost, stream)
+        elif seat > 0 and isinstance(member, Companion):
+            self._companions[seat] = member, Random(stream)
+        else:
+            fits = "a companion" if seat else "a talker, a watcher, a believer or an oracle"
+            raise InstepError(f"seat {seat} of hidden_pursuit is for {fits}. Put one there.")
+
+    def round(self) -> Round:
+        seat, intention = self._random.randrange(1, self._seats), self._random.randrange(len(PREY))
+        said = self._converse(seat, intention)
+        if isinstance(self.hunter, Told):
+            self.hunter.begin(PREY[intention])
+        cells, caught = self._hunt(intention)
+        if self._watched:
+            manner, episode = self._companions[seat][0].manner, sum(self._meetings)
+            take = Take(episode, seat, manner, intention, said, self.hunter.expected, cells, caught)
+            self._takes[seat, manner] = take
+        self._meetings[seat] += 1
+
+        steps, opening = len(cells) - 1, said[0].performative if said else "watch"
+        counts = {"met": seat, "messages": len(said), "caught": int(caught)}
+        counts |= {f"frame_{each}": each == opening for each in ("watch", "ask", "propose")}
+        reward = np.array([-steps - self._cost * len(said)])
+        return Round(steps, reward, counts, self._meanings(seat))
+
+    def exhibit(self) -> Exhibit | None:
+        films = [film(self._chase, self._takes[key]) for key in sorted(self._takes)]
+        return Exhibit(films=films) if films else None
+
+    def _converse(self, seat: int, intention: int) -> list[Message]:
+        companion, luck = self._companions[seat]
+        said = self.hunter.meet(f"h{seat}")
+        for message in said:  # which grows as they answer each other
+            if message.sender == NAME:
+                said += companion.reply(message, intention, luck)  # noqa: B909
+            else:
+                said += self.hunter.receive(message)  # noqa: B909
+        return said
+
+    def _hunt(self, intention: int) -> tuple[list[int], bool]:
+        """Return the cells that the hunter passed through, and whether the prey were caught."""
+        chase, act, learn = self._chase, self.hunter.act, self.hunter.learn
+        cells = [cell := chase.start]
+        view, caught = chase.view(intention, 0, cell), False
+        while not caught and (time := len(cells)) <= chase.limit:
+            cell, view, caught = chase.step(intention, time, cell, act(view))
+            learn(view, -1, (), caught)
+            cells.append(cell)
+        return cells, caught
+
+    def _meanings(self, seat: int) -> dict[str, Array]:
+        """Now and then: after each message, the chance that this partner goes for the first prey."""
+        if not isinstance(self.hunter, Talker) or self._meetings[seat] % _MEETINGS_TO_A_PROBE:
+            return self._unprobed
+        columns = {name: blank.copy() for name, blank in self._unprobed.items()}
+        for name, message in MESSAGES.items():
+            if meaning := self.hunter.meaning(_exchange(f"h{seat}", *message)):
+                columns[name][seat] = meaning.get(PREY[0], 0)
+        return columns
+
+
+def _exchange(partner: str, reply: str, word: str) -> list[Term]:
+    """Return the conversation that ends in this reply."""
+    other = PREY[1 - PREY.index(word)]
+    opening = ("propose", NAME, partner, word if reply == "agree" else other)
+    return [("ask", NAME, partner) if reply == "announce" else opening, (reply, partner, NAME, word)]

@@ -1,0 +1,73 @@
+"""The settings of hidden pursuit."""
+
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from instep.core.errors import InstepError
+from instep.core.society import Community, Society
+from instep.talk.hunt.companion import Seat
+from instep.talk.hunt.party import Party
+from instep.tasks.pursuit.foresight import Solution, solve
+from instep.tasks.pursuit.hidden import HiddenPursuit
+from instep.tasks.pursuit.task import Cell, Pursuit
+
+
+def _far_apart(task: dict[str, Any]) -> list[list[int]]:
+    return [[task["size"] // 4] * 2, [task["size"] - 1 - task["size"] // 4] * 2]
+
+
+class Hunt(Society):
+    """Pursuit with a partner drawn for each episode, who can be asked its plan and then hides."""
+
+    version = 1
+    member = Seat
+
+    partners: int = Field(4, ge=1, le=100, description="Seats after the hunter's")
+    hidden: int = Field(5, ge=0, description="Steps until the partner comes into sight")
+    message_cost: float = Field(0.2, ge=1e-6, le=1e6, description="In steps, whoever sends it")
+    size: int = Field(11, ge=3, le=31, description="Width and height of the grid")
+    prey: list[Cell] = Field(
+        default_factory=_far_apart, min_length=2, max_length=2, description="[x, y] of each prey"
+    )
+    prey_moves: list[Literal["up", "down", "left", "right", "stay"]] = Field(
+        ["stay", "stay"], description="One for each prey"
+    )
+    max_steps: int = Field(100, ge=1, le=1000, description="Where an episode is cut off")
+
+    @model_validator(mode="after")
+    def _check_pieces(self) -> Self:
+        Pursuit.parse(self._pursuit())
+        return self
+
+    @property
+    def seat_count(self) -> int:
+        return 1 + self.partners
+
+    def changed(self, keys: Mapping[str, Any], where: str) -> Self:
+        if keys:
+            raise InstepError(f"{where}: in hidden_pursuit only `seats` can change. Remove it.")
+        return self
+
+    def fastest(self) -> float:
+        return self.solution().oracle
+
+    def solution(self) -> Solution:
+        return solve(self._chase())
+
+    def community(self, stream: int, watched: bool, running: Community | None = None) -> Community:
+        return running or Party(self._chase(), self.message_cost, self.seat_count, stream, watched)
+
+    def _pursuit(self) -> dict[str, Any]:
+        return self.model_dump(include={"size", "prey", "prey_moves", "max_steps"})
+
+    def _chase(self) -> HiddenPursuit:
+        return _shared(Pursuit.parse(self._pursuit()).model_dump_json(), self.hidden)
+
+
+@lru_cache(maxsize=1)
+def _shared(pursuit: str, hidden: int) -> HiddenPursuit:
+    """A worker's trials share the timetable, and the steps that have been looked up in it."""
+    return HiddenPursuit(Pursuit.model_validate_json(pursuit), hidden)

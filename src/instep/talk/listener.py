@@ -1,0 +1,103 @@
+"""A frame agent whose frames all end in what the partner is seen to do."""
+
+import math
+from collections.abc import Hashable, Sequence
+from os import PathLike
+
+from instep.core.errors import InstepError
+from instep.frames.agent import FrameAgent
+from instep.frames.conversation import Situation
+from instep.frames.frame import ACTION, Frame
+from instep.frames.message import Message, Name
+from instep.frames.rulebook import Rulebook
+from instep.frames.similarity import Values
+from instep.logic.terms import Term, Var, variables
+from instep.talk.parameters import Parameters
+
+WATCH = "watch"  # the frame in which nothing is said, and its first step, which is never sent
+_WATCHING = Rulebook.parse("frame watch { watch(Me, You). do(You, Me, Intention). }")
+
+_UNLIKE = 0.01  # words and intentions are labels: one says next to nothing about another
+_SHARPNESS = 1.5  # an option that is worse by one message is chosen e^-1.5 times as often
+
+
+class Listener(FrameAgent):
+    """Its options are the user's frames and `watch`, and it values them partner by partner.
+
+    It deliberates as if any deed of a partner were worth the hope. What a deed did bring is known
+    only after the episode, and is paid to the option then.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        rulebook: Rulebook | str | PathLike[str],
+        parameters: Parameters,
+        seed: int | None,
+    ) -> None:
+        book = rulebook if isinstance(rulebook, Rulebook) else Rulebook.read(rulebook)
+        for frame in book.frames:
+            _check(frame)
+        super().__init__(
+            name,
+            Rulebook(_WATCHING.frames + book.frames, book.clauses),
+            lambda actor, _: -math.inf if actor == name else self._worth,
+            seed=seed,
+            state=_by_partner,
+            gamma=1,
+            beta=_SHARPNESS / parameters.message_cost,
+            message_cost=parameters.message_cost,
+            curiosity=parameters.hope,
+            recency=parameters.recency,
+            half_life=parameters.half_life,
+        )
+        self._worth = parameters.hope
+        self._thought.expectations.compare = _as_labels
+
+    def steps(self, partner: str, conversation: Name) -> list[Term]:
+        """Return what has passed in a conversation, or nothing if it is not open."""
+        talk = self._open.get((partner, conversation))
+        return talk.steps if talk else []
+
+    def intentions(self, said: Sequence[Message | Term], of: str) -> dict[Term, float]:
+        """Return the chance of each deed after `said`. One that was never seen is a variable."""
+        deeds = {
+            step[3]: chance
+            for step, _, chance in self.expect(said, of)
+            if type(step) is tuple and step[0] == ACTION
+        }
+        total = sum(deeds.values())
+        return {deed: chance / total for deed, chance in deeds.items()}
+
+    def conclude(self, deed: Message, gain: float) -> None:
+        """End a conversation with the partner's `do`, and pay its option `gain`."""
+        steps = self.steps(deed.sender, deed.conversation)
+        # It has charged its own steps, of which `watch` was no message, and not the partner's.
+        uncharged = sum(step[1] == deed.sender for step in steps) - (steps[0][0] == WATCH)
+        hope, self._worth = self._worth, gain - uncharged * self.parameters.message_cost
+        self.receive(deed)
+        self._worth = hope
+
+
+def _by_partner(situation: Situation) -> Hashable:
+    return situation.partner, *(step[0] for step in situation.steps)
+
+
+def _as_labels(ours: Values, theirs: Values) -> float:
+    return _UNLIKE ** sum([one != other for one, other in zip(ours, theirs, strict=False)])
+
+
+def _check(frame: Frame) -> None:
+    *words, deed = (step.pattern for step in frame.steps)
+    if WATCH in (frame.name, *(word[0] for word in words)):
+        raise InstepError(f"frame {frame.name}: a talker has its own `{WATCH}`. Use another name.")
+    if (
+        [step[0] == ACTION for step in (*words, deed)] != [False] * max(1, len(words)) + [True]
+        or type(deed[3]) is not Var
+        or deed[3] in variables(("words", *words))
+    ):
+        raise InstepError(
+            f"frame {frame.name}: a talker's frame is some messages and then one "
+            f"`{ACTION}(Partner, Me, Intention)`. Make Intention a new variable, since what a "
+            "partner does need not be what it said."
+        )

@@ -1,0 +1,161 @@
+"""The talker: a frame agent before an episode, and a learner during it. It does no I/O."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from os import PathLike
+from typing import Any
+
+from instep.core.errors import InstepError
+from instep.engine.agent import Agent
+from instep.frames.frame import ACTION
+from instep.frames.message import Message, Name, checked_steps
+from instep.frames.rulebook import Rulebook
+from instep.logic.terms import Term, Var, variables
+from instep.talk.ledger import Kind, Ledger
+from instep.talk.listener import WATCH, Listener
+from instep.talk.parameters import Parameters
+from instep.talk.watcher import Actions, Reader, Watcher
+
+_ANY_INTENTION = Var("Intention")
+
+
+@dataclass(slots=True)
+class _Meeting:
+    partner: str
+    conversation: Name  # "" if no frame was worth opening
+    playing: bool = False
+    opening: str | None = None  # its first performative, if the talk has come as far as the deed
+    guess: Term = None  # the likeliest deed
+    earned: float = 0.0
+
+
+class Talker:
+    """An agent called `name`, which uses its partners' words as far as they have proved of use.
+
+    For each episode, call `meet` and carry the messages, and then `act` and `learn` to the end.
+    Each frame of `rulebook` ends in the partner's `do`. `read(observation, partner_actions)` is
+    called after each step, and returns the intention that they show, or None. The other keywords
+    are the fields of `Parameters`.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        rulebook: Rulebook | str | PathLike[str],
+        learner: Agent,
+        read: Reader,
+        *,
+        seed: int | None = None,
+        **parameters: Any,
+    ) -> None:
+        if not isinstance(learner, Agent):
+            raise InstepError('`learner` must be an Agent, such as Agent("adaptive", actions=4).')
+        if not callable(read):
+            raise InstepError("`read` must be a function of (observation, partner_actions).")
+        self.name, self.learner, self.parameters = name, learner, Parameters.parse(parameters)
+        self.frame_agent = Listener(name, rulebook, self.parameters, seed)
+        self.ledger = Ledger()
+        self._watcher = Watcher(learner, read)
+        self._meeting: _Meeting | None = None
+
+    @property
+    def expected(self) -> Term:
+        """The intention that it expected as it began its latest episode, or None."""
+        return self._watcher.expected
+
+    def meet(self, partner: str) -> list[Message]:
+        """Begin a meeting, and return its opening. There is none if it would rather just watch."""
+        self._finish()
+        opening = self.frame_agent.start(_ANY_INTENTION, [partner])
+        self._meeting = _Meeting(partner, opening[0].conversation if opening else "")
+        return [message for message in opening if message.performative != WATCH]
+
+    def receive(self, message: Message) -> list[Message]:
+        """Take a message before the episode, and return the replies.
+
+        In place of `meet`, it lets the partner open. A `do` is ignored, as saying is not doing.
+        """
+        if not isinstance(message, Message) or message.performative in (ACTION, WATCH):
+            return []
+        if self._meeting is None and not message.checked()[1]:
+            self._meeting = _Meeting(message.sender, message.conversation)
+        meeting = self._meeting
+        if (
+            not meeting
+            or meeting.playing
+            or (message.sender, message.conversation) != (meeting.partner, meeting.conversation)
+        ):
+            return []
+        return self.frame_agent.receive(message)
+
+    def act(self, observation: Any, legal: Iterable[int] | None = None) -> int:
+        """Choose an action, as `Agent.act` does. The first of an episode ends the talking."""
+        if (meeting := self._meeting) is None:
+            raise InstepError("no meeting is under way. Call `meet` before each episode.")
+        if not meeting.playing:
+            meeting.playing = True
+            self._watcher.begin(self._expectation(meeting))
+        return self._watcher.act(observation, legal)
+
+    def learn(
+        self,
+        observation: Any,
+        reward: float,
+        partner_actions: Actions = (),
+        terminated: bool = False,
+        legal: Iterable[int] | None = None,
+        truncated: bool = False,
+    ) -> None:
+        """Learn from a step, as `Agent.learn` does. Leave the cost of messages out of `reward`."""
+        if (meeting := self._meeting) is None or not meeting.playing:
+            raise InstepError("there is no action to learn from. Call `act` before each `learn`.")
+        self._watcher.learn(observation, reward, partner_actions, terminated, legal)
+        meeting.earned += float(reward)
+        if terminated or truncated:
+            self._finish()
+
+    def meaning(self, said: Sequence[Message | Term]) -> dict[Term, float]:
+        """Return the chance of each intention after a conversation of its own, likeliest first."""
+        steps = checked_steps(said)
+        if self.name not in (parties := steps[0][1:3]):
+            raise InstepError(f"{self.name!r} is not one of this conversation's parties.")
+        return _known(self.frame_agent.intentions(steps, parties[parties[0] == self.name]))
+
+    def _expectation(self, meeting: _Meeting) -> Term:
+        """Guess the deed from what was said, and return the guess if it is to be acted on."""
+        steps = self.frame_agent.steps(meeting.partner, meeting.conversation)
+        if not (deeds := steps and self.frame_agent.intentions(steps, meeting.partner)):
+            return None
+        meeting.opening, meeting.guess = steps[0][0], next(iter(_known(deeds)), None)
+        trusted = self.ledger.record(meeting.partner, steps[0][0]) >= self.parameters.trust
+        return meeting.guess if trusted and not self.ledger.needs_control(self.parameters) else None
+
+    def _finish(self) -> None:
+        """Let the ledger, the frames and their values learn from the meeting, if there was one."""
+        meeting, self._meeting = self._meeting, None
+        if meeting is None:
+            return
+        partner, ledger, seen = meeting.partner, self.ledger, self._watcher.seen
+        if meeting.playing and (self.expected is None or seen is not None):
+            kind: Kind = "right" if self.expected == seen else "wrong"
+            ledger.note_return("blind" if self.expected is None else kind, meeting.earned)
+        if meeting.opening is None or seen is None:
+            self.frame_agent.timeout(partner, meeting.conversation)
+            return
+        deed, problem = Message(meeting.conversation, partner, self.name, ACTION, seen).checked()
+        if problem:
+            raise InstepError(
+                f"`read` returned {seen!r:.80}, which is no intention: {problem}. Return text, a "
+                'number, or a tuple such as ("go", 2).'
+            )
+        if meeting.guess is not None:
+            ledger.note_guess(partner, meeting.opening, bool(meeting.guess == deed.content))
+        gain = ledger.gain(ledger.record(partner, meeting.opening), self.parameters)
+        self.frame_agent.conclude(deed, gain)
+
+    def __repr__(self) -> str:
+        return f"<Talker {self.name!r}, {sum(self.ledger.counts.values()):,} episodes>"
+
+
+def _known(deeds: dict[Term, float]) -> dict[Term, float]:
+    return {deed: chance for deed, chance in deeds.items() if not variables(deed)}
