@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Hashable, Sequence
+from operator import ne
 from os import PathLike
 
 from instep.core.errors import InstepError
@@ -17,7 +18,7 @@ from instep.talk.parameters import Parameters
 WATCH = "watch"  # the frame in which nothing is said, and its first step, which is never sent
 _WATCHING = Rulebook.parse("frame watch { watch(Me, You). do(You, Me, Intention). }")
 
-_UNLIKE = 0.01  # words and intentions are labels: one says next to nothing about another
+_UNLIKE = 1e-6  # words and intentions are labels: one says next to nothing about another
 _SHARPNESS = 1.5  # an option that is worse by one message is chosen e^-1.5 times as often
 
 
@@ -84,7 +85,8 @@ def _by_partner(situation: Situation) -> Hashable:
 
 
 def _as_labels(ours: Values, theirs: Values) -> float:
-    return _UNLIKE ** sum([one != other for one, other in zip(ours, theirs, strict=False)])
+    differences: int = sum(map(ne, ours, theirs))
+    return _UNLIKE**differences
 
 
 def _check(frame: Frame) -> None:

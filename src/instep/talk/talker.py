@@ -109,7 +109,7 @@ class Talker:
         """Learn from a step, as `Agent.learn` does. Leave the cost of messages out of `reward`."""
         if (meeting := self._meeting) is None or not meeting.playing:
             raise InstepError("there is no action to learn from. Call `act` before each `learn`.")
-        self._watcher.learn(observation, reward, partner_actions, terminated, legal)
+        self._watcher.learn(observation, reward, partner_actions, terminated, legal, truncated)
         meeting.earned += float(reward)
         if terminated or truncated:
             self._finish()

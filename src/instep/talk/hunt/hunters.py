@@ -66,7 +66,7 @@ class HunterSeat(Seat):
 
 class _Learning(HunterSeat):
     learner: Any = Field(
-        {"name": "adaptive", "alpha": 0.7, "gamma": 0.99},
+        {"name": "iql", "alpha": 0.9, "gamma": 1, "epsilon": 0, "initial_q": -2},
         description="What learns the chase: a name, or a table with parameters",
     )
 

@@ -18,7 +18,7 @@ from instep.tasks.pursuit.hidden import PREY, HiddenPursuit
 
 REPLIES = ("announce", "agree", "counter")
 MESSAGES = {f"{reply}_{word}": (reply, word) for reply in REPLIES for word in PREY}  # by column
-_MEETINGS_TO_A_PROBE = 5  # asking what every message means takes longer than an episode
+_MEETINGS_TO_A_PROBE = 8  # asking what every message means takes longer than an episode
 
 
 class Party:
@@ -81,7 +81,7 @@ class Party:
         view, caught = chase.view(intention, 0, cell), False
         while not caught and (time := len(cells)) <= chase.limit:
             cell, view, caught = chase.step(intention, time, cell, act(view))
-            learn(view, -1, (), caught)
+            learn(view, -1, (), caught, None, time == chase.limit)
             cells.append(cell)
         return cells, caught
 
