@@ -74,4 +74,5 @@ STUDIES = Registry(
     "study",
     intention="instep.studies.intention.study:IntentionStudy",
     frames="instep.studies.frames.study:FramesStudy",
+    talk="instep.studies.talk.study:TalkStudy",
 )

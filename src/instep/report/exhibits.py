@@ -1,7 +1,7 @@
 """The blocks of a page that show a trial of talking agents."""
 
 from instep.core.exhibit import Exhibit
-from instep.report.page import Block, Diagrams, Heading
+from instep.report.page import Block, Diagrams, Heading, Player
 from instep.report.text import Table
 
 
@@ -17,6 +17,8 @@ def frames(exhibit: Exhibit) -> list[Block]:
 
 
 def conversation(exhibit: Exhibit) -> list[Block]:
+    if exhibit.films:
+        return [Player({"": exhibit.films})]
     if (talk := exhibit.conversation) is None:
         return []
     blocks: list[Block] = [

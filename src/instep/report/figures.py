@@ -88,7 +88,7 @@ def reward_curves(analysis: Analysis, teams: Sequence[str]) -> Figure:
 def panels(
     count: int, sharey: bool = False, height: float = 2.2, most_across: int = 3
 ) -> tuple[Figure, list[Axes]]:
-    across = min(2 if count == 4 else count, most_across)
+    across = 2 if count == 4 > most_across else min(count, most_across)
     down = -(-count // across)
     figure = Figure(figsize=(WIDTH, 0.9 + height * down))
     grid = figure.subplots(down, across, sharey=sharey, squeeze=False).ravel()

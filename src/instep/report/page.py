@@ -47,7 +47,10 @@ class Player:
                 **film.model_dump(exclude={"scenes"}),
                 "width": film.scenes[0].width,
                 "height": film.scenes[0].height,
-                "scenes": [[(p.label, p.role, p.x, p.y) for p in s.pieces] for s in film.scenes],
+                "scenes": [
+                    [(p.label, p.role, p.x, p.y, int(p.unseen)) for p in scene.pieces]
+                    for scene in film.scenes
+                ],
             }
             for team, films in self.films.items()
             for film in films

@@ -5,7 +5,15 @@ from pathlib import Path
 
 from instep.core.files import write_text
 from instep.experiments.analysis import Analysis
-from instep.report import comparison_figures, exhibits, exports, figures, society_figures, tables
+from instep.report import (
+    comparison_figures,
+    exhibits,
+    exports,
+    figures,
+    society_figures,
+    tables,
+    talk_figures,
+)
 from instep.report.page import Block, Code, Folded, Heading, Picture, Player, document, file_name
 from instep.report.style import Figure
 
@@ -116,7 +124,7 @@ def _training(analysis: Analysis, teams: Sequence[str], store: Path) -> Iterator
             comparison_figures.evaluations, analysis, teams, store / "evaluation", caption
         )
     yield Heading("Learning curves")
-    caption = SCORES if run.manifest.social else CURVES
+    caption = SCORES if _is_crowd(analysis) else CURVES
     yield from _pictures(curves, analysis, teams, store / "curves", caption)
 
     for team in teams:
@@ -131,8 +139,13 @@ def _training(analysis: Analysis, teams: Sequence[str], store: Path) -> Iterator
         yield Picture.of(figures.level_use(analysis, team), stem, caption)
 
 
+def _is_crowd(analysis: Analysis) -> bool:
+    """Tell whether a society has a score for each of several seats."""
+    return analysis.run.manifest.social and len(analysis.kinds["reward"]) > 1
+
+
 def curves(analysis: Analysis, teams: Sequence[str]) -> Figure:
-    if analysis.run.manifest.social:
+    if _is_crowd(analysis):
         return society_figures.score_curves(analysis, teams)
     by_steps = analysis.own == "steps"
     return (figures.learning_curves if by_steps else figures.reward_curves)(analysis, teams)
@@ -146,11 +159,17 @@ def society(analysis: Analysis, team: str, store: Path, tag: str) -> list[Block]
         blocks.append(
             Picture.of(society_figures.frame_use(analysis, team), store / f"frames-{tag}", caption)
         )
+    if talk_figures.has_meanings(analysis, team):
+        caption = "What the talker takes each partner's replies to mean: the mean over trials."
+        figure = talk_figures.meanings(analysis, team)
+        blocks.append(Picture.of(figure, store / f"meanings-{tag}", caption))
     if exhibit := analysis.run.reels[team].exhibit:
-        caption = "The links at the end of trial 0. If drawn as arrows, promised ones are solid."
-        blocks.append(
-            Picture.of(society_figures.link_graph(exhibit.graph), store / f"links-{tag}", caption)
-        )
+        if exhibit.graph:
+            caption = (
+                "The links at the end of trial 0. If drawn as arrows, promised ones are solid."
+            )
+            figure = society_figures.link_graph(exhibit.graph)
+            blocks.append(Picture.of(figure, store / f"links-{tag}", caption))
         blocks += [*exhibits.frames(exhibit), *exhibits.conversation(exhibit)]
     return blocks
 

@@ -7,8 +7,8 @@ function element(parent, name, attributes = {}) {
 }
 
 function animate(player) {
-  const [data, choice, board, button, slider, status] =
-    ["script", "select", "svg", "button", "input", "p"].map((name) => player.querySelector(name));
+  const [data, choice, board, button, slider, status, lines] =
+    ["script", "select", "svg", "button", "input", "p", "ol"].map((name) => player.querySelector(name));
   const reels = JSON.parse(data.textContent);
   let reel, pieces, playing, rest;
 
@@ -16,23 +16,29 @@ function animate(player) {
     reel = reels[choice.selectedIndex];
     board.replaceChildren();
     board.setAttribute("viewBox", `0 0 ${reel.width * CELL} ${reel.height * CELL}`);
-    let lines = "";
-    for (let x = 1; x < reel.width; x++) lines += `M${x * CELL} 0V${reel.height * CELL}`;
-    for (let y = 1; y < reel.height; y++) lines += `M0 ${y * CELL}H${reel.width * CELL}`;
-    if (reel.width <= 60) element(board, "path", { d: lines });
+    let grid = "";
+    for (let x = 1; x < reel.width; x++) grid += `M${x * CELL} 0V${reel.height * CELL}`;
+    for (let y = 1; y < reel.height; y++) grid += `M0 ${y * CELL}H${reel.width * CELL}`;
+    if (reel.width <= 60) element(board, "path", { d: grid });
     pieces = reel.scenes[0].map(([label, role]) => {
       const piece = element(board, "g", { class: role });
       element(piece, "circle", { r: 42 });
       element(piece, "text").textContent = label;
       return piece;
     });
-    slider.max = reel.scenes.length - 1;
+    lines.replaceChildren();
+    for (const line of [...reel.prologue, ...reel.epilogue]) element(lines, "li").textContent = line;
+    slider.max = reel.prologue.length + reel.scenes.length - 1;
     show(0);
   }
 
-  function show(step) {
+  // Each line of the prologue takes a beat before the first step.
+  function show(beat) {
+    const step = Math.max(0, beat - reel.prologue.length), over = beat >= slider.max;
+    const spoken = over ? Infinity : Math.min(beat, reel.prologue.length);
+    [...lines.children].forEach((line, k) => { line.style.visibility = k < spoken ? "" : "hidden"; });
     const scene = reel.scenes[step], before = reel.scenes[step - 1];
-    scene.forEach(([, , x, y], k) => {
+    scene.forEach(([, , x, y, unseen], k) => {
       // Pieces that share a cell shrink and stand around its middle, so that all stay in sight.
       const mates = scene.filter((other) => other[2] === x && other[3] === y);
       const angle = 2 * Math.PI * (mates.indexOf(scene[k]) / mates.length + 5 / 8);
@@ -41,12 +47,13 @@ function animate(player) {
       const top = (y + 0.5 + aside * Math.sin(angle)) * CELL;
       const jumps = !before || Math.abs(before[k][2] - x) + Math.abs(before[k][3] - y) > 1;
       pieces[k].classList.toggle("jump", jumps);
+      pieces[k].classList.toggle("unseen", Boolean(unseen));
       pieces[k].style.display = x < 0 ? "none" : "";
       pieces[k].style.transform = `translate(${left}px, ${top}px) scale(${(aside ? 0.68 : 1) * zoom})`;
     });
-    slider.value = step;
+    slider.value = beat;
     rest = REST_TICKS;
-    const ending = step < slider.max ? ""
+    const ending = !over ? ""
       : step < reel.steps ? " The rest was not recorded."
       : reel.truncated ? " Cut off at the limit." : " The end.";
     status.textContent = `Step ${step} of ${reel.steps.toLocaleString("en")}.${ending}`;
@@ -57,7 +64,9 @@ function animate(player) {
     button.textContent = on ? "Pause" : "Play";
   }
 
-  for (const { team, episode } of reels) choice.add(new Option(`${team}, episode ${episode}`));
+  for (const { team, cast, episode } of reels) {
+    choice.add(new Option([team, cast, `episode ${episode}`].filter(Boolean).join(", ")));
+  }
   choice.selectedIndex = reels.findLastIndex(({ team }) => team === reels[0].team);
   choice.onchange = load;
   button.onclick = () => play(!playing);

@@ -1,4 +1,4 @@
-"""A trial of hidden pursuit: each episode draws a partner, carries the talk, and plays the chase."""
+"""A trial of hidden pursuit: each episode draws a partner, carries the talk and plays the chase."""
 
 from random import Random
 
@@ -17,7 +17,7 @@ from instep.talk.talker import Talker
 from instep.tasks.pursuit.hidden import PREY, HiddenPursuit
 
 REPLIES = ("announce", "agree", "counter")
-MESSAGES = {f"{reply}_{word}": (reply, word) for reply in REPLIES for word in PREY}  # by column
+MESSAGES = {f"meaning_{reply}_{word}": (reply, word) for reply in REPLIES for word in PREY}
 _MEETINGS_TO_A_PROBE = 8  # asking what every message means takes longer than an episode
 
 
@@ -69,9 +69,9 @@ class Party:
         said = self.hunter.meet(f"h{seat}")
         for message in said:  # which grows as they answer each other
             if message.sender == NAME:
-                said += companion.reply(message, intention, luck)  # noqa: B909
+                said += companion.reply(message, intention, luck)
             else:
-                said += self.hunter.receive(message)  # noqa: B909
+                said += self.hunter.receive(message)
         return said
 
     def _hunt(self, intention: int) -> tuple[list[int], bool]:
@@ -86,7 +86,7 @@ class Party:
         return cells, caught
 
     def _meanings(self, seat: int) -> dict[str, Array]:
-        """Now and then: after each message, the chance that this partner goes for the first prey."""
+        """Now and then: after each reply, the chance that this partner goes for the first prey."""
         if not isinstance(self.hunter, Talker) or self._meetings[seat] % _MEETINGS_TO_A_PROBE:
             return self._unprobed
         columns = {name: blank.copy() for name, blank in self._unprobed.items()}
@@ -100,4 +100,7 @@ def _exchange(partner: str, reply: str, word: str) -> list[Term]:
     """Return the conversation that ends in this reply."""
     other = PREY[1 - PREY.index(word)]
     opening = ("propose", NAME, partner, word if reply == "agree" else other)
-    return [("ask", NAME, partner) if reply == "announce" else opening, (reply, partner, NAME, word)]
+    return [
+        ("ask", NAME, partner) if reply == "announce" else opening,
+        (reply, partner, NAME, word),
+    ]

@@ -1,0 +1,104 @@
+"""Figures of a hunter that talks: its steps, how often it talks, and what words mean to it."""
+
+from collections.abc import Mapping, Sequence
+
+import polars as pl
+from matplotlib.ticker import PercentFormatter
+
+from instep.experiments.analysis import Analysis
+from instep.experiments.curves import Curve
+from instep.report.figures import (
+    draw_bands,
+    episode_axis,
+    legend_above,
+    line_style,
+    mark_changes,
+    panels,
+)
+from instep.report.style import COLOURS, WIDTH, Figure, styled
+
+BINS = 32
+_MEANING = "meaning_"  # then the reply, its word and the partner's seat
+_MOST_PARTNERS = 12
+_STEPS = "Steps, with messages"
+
+
+@styled()
+def steps(
+    arms: Mapping[str, Analysis], cost: pl.Expr, beside: Mapping[str, Curve], optima: list[float]
+) -> Figure:
+    """One panel for each run, with its own teams and the curves `beside` them."""
+    figure, grid = panels(len(arms), sharey=True, height=2)
+    for axes, (title, analysis) in zip(grid, arms.items(), strict=True):
+        lines = draw_bands(axes, analysis.curves(value=cost, bins=BINS) | dict(beside))
+        next(iter(lines.values())).set_zorder(3)
+        for level in optima:
+            lines["Exact optima "] = axes.axhline(level, ls=":", color="black", lw=0.8)
+        lines |= mark_changes(axes, analysis)
+        episode_axis(axes, 0, analysis.span, ticks=4)
+        axes.set(title=title, ylim=(0.8 * min(optima), 1.75 * max(optima)))
+    figure.supxlabel("Episode", fontsize=9)
+    figure.supylabel(_STEPS, fontsize=9)
+    legend_above(figure, lines)
+    return figure
+
+
+@styled()
+def shares(arms: Mapping[str, Analysis], team: str, event: pl.Expr) -> Figure:
+    """How often `event` happens to the same team in several runs."""
+    figure = Figure(figsize=(WIDTH, 2.6))
+    axes, lines = figure.add_subplot(), {}
+    for k, (title, analysis) in enumerate(arms.items()):
+        rows = analysis.averages(BINS, share=event)[team]
+        [lines[title]] = axes.plot(rows["episode"], rows["share"], **line_style(k))
+    episode_axis(axes, 0, analysis.span)
+    axes.set(xlabel="Episode", ylabel="Meetings with talk", ylim=(-0.03, 1.03))
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    legend_above(figure, lines)
+    return figure
+
+
+@styled()
+def recovery(curves: Mapping[str, Curve]) -> Figure:
+    figure = Figure(figsize=(WIDTH, 2.8))
+    lines = draw_bands(axes := figure.add_subplot(), curves)
+    next(iter(lines.values())).set_zorder(3)
+    axes.margins(x=0)
+    axes.set(xlabel="Meetings since the partner began to lie", ylabel=_STEPS)
+    legend_above(figure, lines)
+    return figure
+
+
+def has_meanings(analysis: Analysis, team: str) -> bool:
+    columns = pl.col(f"^{_MEANING}.*$")
+    return any(stem.startswith(_MEANING) for stem in analysis.kinds) and bool(
+        analysis.run.rows.filter(team=team)
+        .select(pl.any_horizontal(columns.is_not_null()).any())
+        .collect()
+        .item()
+    )
+
+
+@styled()
+def meanings(analysis: Analysis, team: str, manners: Sequence[str] = ()) -> Figure:
+    """For each partner, the chance that it goes for the first prey after each of its replies."""
+    stems = [stem for stem in analysis.kinds if stem.startswith(_MEANING)]
+    seats = range(1, min(len(analysis.kinds[stems[0]]), 1 + _MOST_PARTNERS))
+    columns = {f"{stem}_{seat}": pl.col(f"{stem}_{seat}") for stem in stems for seat in seats}
+    rows = analysis.averages(BINS, **columns)[team]
+
+    figure, grid = panels(len(seats), sharey=True, height=1.6, most_across=4)
+    lines = {}
+    for axes, seat in zip(grid, seats, strict=True):
+        for k, stem in enumerate(stems):
+            known = rows.select("episode", f"{stem}_{seat}").drop_nulls().to_numpy().T
+            style = {"color": COLOURS[k // 2], "linestyle": "--" if k % 2 else "-"}
+            [lines["{1}({2})".format(*stem.split("_"))]] = axes.plot(*known, **style)
+        mark_changes(axes, analysis)
+        episode_axis(axes, 0, analysis.span, ticks=2)
+        manner = f": {manners[seat - 1]}" if manners else ""
+        axes.set(title=f"h{seat}{manner}", xlabel="Episode", ylim=(-0.05, 1.05))
+    grid[0].set_ylabel("Chance of going for p1")
+    grid[0].yaxis.set_major_formatter(PercentFormatter(1))
+    legend_above(figure, lines)
+    return figure

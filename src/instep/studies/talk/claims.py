@@ -1,0 +1,163 @@
+"""What joining talk to watching should buy, each with its metric and threshold."""
+
+from collections.abc import Callable
+
+import numpy as np
+import polars as pl
+
+from instep.core.arrays import Array
+from instep.experiments.analysis import Analysis
+from instep.experiments.statistics import Estimate, bootstrap
+from instep.experiments.trials import TRIAL
+from instep.studies.claims import Claim
+from instep.studies.talk.arms import EPISODES, LEARNED, TURN, TURNCOAT
+from instep.talk.hunt.companion import Companion
+from instep.talk.hunt.task import Hunt
+
+COST = -pl.col("reward")  # an episode's steps, with its messages counted in
+TALKED = pl.col("messages") > 0
+RECOVERED = range(50, 75)  # meetings with the turncoat, counted from 0 at its turn
+
+Rows = Callable[[Analysis], pl.LazyFrame]
+
+
+def task(analysis: Analysis) -> Hunt:
+    return Hunt.parse(analysis.run.manifest.experiment.task.parameters)
+
+
+def late(analysis: Analysis) -> pl.LazyFrame:
+    return analysis.run.rows.filter(pl.col("episode") >= LEARNED)
+
+
+def with_turncoat(analysis: Analysis) -> pl.LazyFrame:
+    """The meetings with that partner, numbered from its turn as `meeting`."""
+    before = (pl.col("episode") < TURN).sum().cast(pl.Int64)
+    meeting = (pl.int_range(pl.len()) - before).over(TRIAL)
+    return analysis.run.rows.filter(met=TURNCOAT).with_columns(meeting=meeting)
+
+
+def per_trial(rows: Rows, *arms: Analysis, value: pl.Expr = COST) -> dict[str, Array]:
+    """For each team of these arms, the mean of `value` over some rows of each trial."""
+    means = (arm.means(rows(arm), value.mean(), np.nan) for arm in arms)
+    return {team: values for each in means for team, values in each.items()}
+
+
+def of_means(formula: Callable[..., Array], *samples: Array) -> Estimate:
+    """Plain means, since an interquartile mean would hide the trials in which it is fooled."""
+    return bootstrap(lambda *drawn: np.asarray(formula(*(x.mean(-1) for x in drawn))), *samples)
+
+
+def _late_with(analysis: Analysis, *manners: str) -> Rows:
+    """Select the late meetings with some of this arm's partners. Every arm meets them alike."""
+    _, *partners = analysis.run.manifest.experiment.teams["talker"].agents
+    each = (Companion.parse(partner.parameters).manner for partner in partners)
+    seats = [seat for seat, manner in enumerate(each, 1) if manner in manners]
+    return lambda arm: late(arm).filter(pl.col("met").is_in(seats))
+
+
+def _closed(team: str, costs: dict[str, Array]) -> Estimate:
+    samples = (costs[name] for name in (team, "watcher", "oracle"))
+    return of_means(lambda ours, watcher, oracle: (watcher - ours) / (watcher - oracle), *samples)
+
+
+def _closed_with(manner: str) -> Callable[[Analysis, Analysis], Estimate]:
+    return lambda arm, beside: _closed("talker", per_trial(_late_with(arm, manner), arm, beside))
+
+
+def _recovery(team: str) -> Callable[[Analysis, Analysis], Estimate]:
+    def rows(arm: Analysis) -> pl.LazyFrame:
+        return with_turncoat(arm).filter(pl.col("meeting").is_in(list(RECOVERED)))
+
+    return lambda arm, beside: _closed(team, per_trial(rows, arm, beside))
+
+
+def _against_watcher(arm: Analysis, beside: Analysis) -> Estimate:
+    costs = per_trial(_late_with(arm, "babbling", "silent"), arm, beside)
+    return of_means(np.divide, costs["talker"], costs["watcher"])
+
+
+def _talk(arm: Analysis) -> Estimate:
+    shares = per_trial(_late_with(arm, "babbling", "silent"), arm, value=TALKED)
+    return of_means(np.asarray, shares["talker"])
+
+
+def _against_exact(arm: Analysis) -> Estimate:
+    costs, exact = per_trial(late, arm), task(arm).solution()
+    return of_means(np.maximum, costs["watcher"] / exact.watcher, costs["oracle"] / exact.oracle)
+
+
+_LATE = f"in episodes {LEARNED}-{EPISODES - 1}"
+_CLOSED = "The share of the gap between watcher and oracle that the {} closes, {}"
+_AFTER = f"in meetings {RECOVERED.start + 1} to {RECOVERED.stop} with that partner since its turn"
+_BESIDE, _USELESS = ("baselines",), ("babbling", "silent", "mixed")
+
+CLAIMS = (
+    Claim(
+        "baselines",
+        "The watcher and the oracle learn to play nearly perfectly.",
+        f"Steps {_LATE} against the exact optimum, for whichever is further from its own",
+        _against_exact,
+        "below",
+        1.05,
+        _BESIDE,
+    ),
+    Claim(
+        "honest",
+        "With honest partners, the talker closes most of the gap between them.",
+        _CLOSED.format("talker", f"with honest partners {_LATE}"),
+        _closed_with("honest"),
+        "above",
+        0.8,
+        ("honest", "mixed"),
+        _BESIDE,
+    ),
+    Claim(
+        "lying",
+        "It does the same with constant liars.",
+        _CLOSED.format("talker", f"with liars {_LATE}"),
+        _closed_with("lying"),
+        "above",
+        0.8,
+        ("lying", "mixed"),
+        _BESIDE,
+    ),
+    Claim(
+        "harmless",
+        "With babbling or silent partners, it is within 5% of the watcher.",
+        f"Its steps with those partners {_LATE}, against the watcher's",
+        _against_watcher,
+        "below",
+        1.05,
+        _USELESS,
+        _BESIDE,
+    ),
+    Claim(
+        "thrifty",
+        "It mostly stops paying to talk to them.",
+        f"The share of its meetings with them {_LATE} in which anything is said",
+        _talk,
+        "below",
+        0.5,
+        _USELESS,
+    ),
+    Claim(
+        "recovers",
+        "When a trusted partner starts to lie, it recovers within 50 meetings.",
+        _CLOSED.format("talker", _AFTER),
+        _recovery("talker"),
+        "above",
+        0.8,
+        ("turning",),
+        _BESIDE,
+    ),
+    Claim(
+        "fooled",
+        "The believer does not.",
+        _CLOSED.format("believer", _AFTER),
+        _recovery("believer"),
+        "below",
+        0.8,
+        ("turning",),
+        _BESIDE,
+    ),
+)

@@ -1,0 +1,154 @@
+"""The study's verdicts and its page."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from instep.core.files import write_text
+from instep.core.scene import Film
+from instep.experiments.curves import Curve
+from instep.experiments.trials import collect
+from instep.report import tables, talk_figures
+from instep.report.page import Block, Heading, Picture, Player, document
+from instep.report.text import Table
+from instep.studies.claims import Verdict, all_of
+from instep.studies.study import Study
+from instep.studies.talk import claims
+from instep.studies.talk.arms import (
+    EPISODES,
+    LEARNED,
+    POPULATIONS,
+    TITLES,
+    TRIALS,
+    TURN,
+    TURNCOAT,
+    experiments,
+)
+from instep.talk.hunt.companion import Companion
+
+_SETTING = """In each episode a hunter meets one of four named partners, who privately means to go
+for one of two prey. The hunter must take the other, and the partner is out of sight for the first
+{hidden} steps. Solved exactly, a chase takes {oracle:g} steps for one who knows the intention, and
+{watcher:g} for one who only watches. Before it, the hunter may ask for the plan or propose one. A
+message costs {cost:g} of a step, and every figure here counts that in."""
+
+_AGENTS = """The talker is told neither who is honest nor what a word means. The watcher has the
+same learner, and never talks. The oracle has it too, and is told each true intention. The believer
+always asks, and takes the exact best steps for the answer until it sees otherwise."""
+
+_POPULATIONS = f"""Partners are all honest, all lying, all babbling or all silent. The mixed
+population has one of each. The turning one is honest until episode {TURN:,}, from which
+h{TURNCOAT} lies."""
+
+_MEANINGS = """After each reply that it could hear, the talker's frames give a chance that the
+partner will go for p1. A frame that it has stopped using keeps its last meaning, and where a
+partner has never given a reply, the others' meaning stands in. A silent population gives none."""
+
+_ORDER = ("talker", "believer", "watcher", "oracle")
+_AROUND_THE_TURN = range(-20, 100)  # meetings
+
+
+class TalkStudy(Study):
+    claims = claims.CLAIMS
+    titles = TITLES
+    rule = (
+        "In one population, a claim is supported if its whole 95% interval is on the claimed "
+        "side of the threshold, and not supported if it is on the other. It must hold in each."
+    )
+
+    @classmethod
+    def experiments(cls, trials: int | None = None) -> dict[str, dict[str, Any]]:
+        return experiments(TRIALS if trials is None else trials)
+
+    def overall(self, verdicts: Mapping[str, Verdict]) -> Verdict:
+        return all_of(verdicts.values())
+
+    def columns(self, verdicts: Mapping[str, Verdict]) -> Mapping[str, str]:
+        return {"Tested on": ", ".join(TITLES[arm].lower() for arm in verdicts)}
+
+    def write_report(self, folder: Path) -> Path:
+        store, task = folder / "figures", claims.task(self.arms["baselines"])
+        _, _, oracle, watcher = task.solution()
+        blocks: list[Block] = [
+            _SETTING.format(
+                hidden=task.hidden, oracle=oracle, watcher=watcher, cost=task.message_cost
+            ),
+            _AGENTS,
+            Heading("Verdicts"),
+            self.table(),
+            *self._steps(store, [oracle, watcher]),
+            Heading("What each message means"),
+            _MEANINGS,
+            *self._meanings(store),
+            Heading("Episodes"),
+            "The last meeting of trial 0 with each partner. It is faint while it is out of sight.",
+            Player(self._films()),
+            *self.evidence("Ratios are of means over trials, which all meet the same partners."),
+        ]
+        write_text(page := folder / "report.html", document("Hunters that talk", blocks))
+        return page
+
+    def _steps(self, store: Path, optima: list[float]) -> Iterator[Block]:
+        baselines, arms = self.arms["baselines"], {arm: self.arms[arm] for arm in POPULATIONS}
+        yield from (Heading("Steps per episode"), _POPULATIONS, self._late_steps())
+        beside = baselines.curves(value=claims.COST, bins=talk_figures.BINS)
+        figure = talk_figures.steps({TITLES[a]: arms[a] for a in arms}, claims.COST, beside, optima)
+        caption = "Interquartile means over trials, with 95% intervals. All start above the chart."
+        yield Picture.of(figure, store / "steps", caption)
+
+        figure = talk_figures.shares({TITLES[a]: arms[a] for a in arms}, "talker", claims.TALKED)
+        caption = (
+            "The share of the talker's meetings in which anything is said: the mean over trials."
+        )
+        yield Picture.of(figure, store / "talking", caption)
+
+        curves = {team: self._around_the_turn(team) for team in _ORDER}
+        caption = f"Only the meetings with h{TURNCOAT}: means over trials, with 95% intervals."
+        yield Picture.of(talk_figures.recovery(curves), store / "recovery", caption)
+
+    def _late_steps(self) -> Table:
+        rows = []
+        for arm in POPULATIONS:
+            costs = claims.per_trial(claims.late, self.arms[arm], self.arms["baselines"])
+            estimates = (claims.of_means(np.asarray, costs[team]) for team in _ORDER)
+            rows.append([TITLES[arm], *map(tables.estimate, estimates)])
+        note = f"Episodes {LEARNED}-{EPISODES - 1}: means over trials, with 95% intervals."
+        return Table(["Partners", *map(str.title, _ORDER)], rows, note)
+
+    def _around_the_turn(self, team: str) -> Curve:
+        arm = self.arms["turning" if team in self.arms["turning"].run.teams else "baselines"]
+        rows = claims.with_turncoat(arm).filter(
+            pl.col("meeting").is_in(list(_AROUND_THE_TURN)), team=team
+        )
+        costs = collect(rows.select("trial", "meeting", cost=claims.COST))
+        table = costs.pivot("trial", index="meeting").sort("meeting")
+        means = claims.of_means(np.asarray, table.drop("meeting").to_numpy())
+        return Curve(table["meeting"].to_numpy(), means)
+
+    def _meanings(self, store: Path) -> Iterator[Block]:
+        for arm in "mixed", "turning", "honest", "lying", "babbling":
+            manners = [Companion.parse(keys).manner for keys in _settings(POPULATIONS[arm])]
+            if arm == "turning":
+                manners[TURNCOAT - 1] += ", then lying"
+            figure = talk_figures.meanings(self.arms[arm], "talker", manners)
+            caption = f"The {arm} population: the mean over trials."
+            yield Picture.of(figure, store / f"meanings-{arm}", caption)
+
+    def _films(self) -> dict[str, list[Film]]:
+        """The player opens on the first team's last film, which is to be the turncoat's."""
+        films = {}
+        for arm in "turning", "mixed", "baselines":
+            for team, reel in self.arms[arm].run.reels.items():
+                found = reel.exhibit.films if reel.exhibit else []
+                if arm == "turning":
+                    films[f"{team}, at the turn"] = found[:2]
+                else:
+                    films[team] = found if arm == "mixed" else found[:1]
+        return films
+
+
+def _settings(partners: list[Any]) -> list[dict[str, Any]]:
+    return [{key: partner[key] for key in partner.keys() - {"name"}} for partner in partners]
