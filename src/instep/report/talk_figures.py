@@ -20,6 +20,7 @@ from instep.report.style import COLOURS, WIDTH, Figure, styled
 BINS = 32
 _MEANING = "meaning_"  # then the reply, its word and the partner's seat
 _MOST_PARTNERS = 12
+_WIDTHS = (3.6, 2.0, 1.0, 1.3, 1.3, 1.0)  # lines that coincide all stay in sight
 _STEPS = "Steps, with messages"
 
 
@@ -50,7 +51,7 @@ def shares(arms: Mapping[str, Analysis], team: str, event: pl.Expr) -> Figure:
     axes, lines = figure.add_subplot(), {}
     for k, (title, analysis) in enumerate(arms.items()):
         rows = analysis.averages(BINS, share=event)[team]
-        [lines[title]] = axes.plot(rows["episode"], rows["share"], **line_style(k))
+        [lines[title]] = axes.plot(rows["episode"], rows["share"], **line_style(k), lw=_WIDTHS[k])
     episode_axis(axes, 0, analysis.span)
     axes.set(xlabel="Episode", ylabel="Meetings with talk", ylim=(-0.03, 1.03))
     axes.yaxis.set_major_formatter(PercentFormatter(1))
@@ -93,12 +94,15 @@ def meanings(analysis: Analysis, team: str, manners: Sequence[str] = ()) -> Figu
         for k, stem in enumerate(stems):
             known = rows.select("episode", f"{stem}_{seat}").drop_nulls().to_numpy().T
             style = {"color": COLOURS[k // 2], "linestyle": "--" if k % 2 else "-"}
+            style["linewidth"] = _WIDTHS[k // 2]
             [lines["{1}({2})".format(*stem.split("_"))]] = axes.plot(*known, **style)
+        if rows.select(f"^.*_{seat}$").null_count().to_numpy().min() == len(rows):
+            axes.text(0.5, 0.5, "No reply", ha="center", va="center", transform=axes.transAxes)
         mark_changes(axes, analysis)
         episode_axis(axes, 0, analysis.span, ticks=2)
         manner = f": {manners[seat - 1]}" if manners else ""
         axes.set(title=f"h{seat}{manner}", xlabel="Episode", ylim=(-0.05, 1.05))
     grid[0].set_ylabel("Chance of going for p1")
     grid[0].yaxis.set_major_formatter(PercentFormatter(1))
-    legend_above(figure, lines)
+    figure.legend(lines.values(), lines, loc="outside upper center", ncols=3, handlelength=3.5)
     return figure

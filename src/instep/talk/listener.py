@@ -1,6 +1,7 @@
 """A frame agent whose frames all end in what the partner is seen to do."""
 
 import math
+from collections import Counter
 from collections.abc import Hashable, Sequence
 from operator import ne
 from os import PathLike
@@ -9,9 +10,11 @@ from instep.core.errors import InstepError
 from instep.frames.agent import FrameAgent
 from instep.frames.conversation import Situation
 from instep.frames.frame import ACTION, Frame
+from instep.frames.learning import locate
 from instep.frames.message import Message, Name
 from instep.frames.rulebook import Rulebook
 from instep.frames.similarity import Values
+from instep.frames.tree import Position
 from instep.logic.terms import Term, Var, variables
 from instep.talk.parameters import Parameters
 
@@ -19,6 +22,7 @@ WATCH = "watch"  # the frame in which nothing is said, and its first step, which
 _WATCHING = Rulebook.parse("frame watch { watch(Me, You). do(You, Me, Intention). }")
 
 _UNLIKE = 1e-6  # words and intentions are labels: one says next to nothing about another
+_ALPHA = 0.15  # hope for an opening then lasts about as long as it takes to earn trust
 _SHARPNESS = 1.5  # an option that is worse by one message is chosen e^-1.5 times as often
 
 
@@ -45,6 +49,7 @@ class Listener(FrameAgent):
             lambda actor, _: -math.inf if actor == name else self._worth,
             seed=seed,
             state=_by_partner,
+            alpha=_ALPHA,
             gamma=1,
             beta=_SHARPNESS / parameters.message_cost,
             message_cost=parameters.message_cost,
@@ -55,29 +60,38 @@ class Listener(FrameAgent):
         self._worth = parameters.hope
         self._thought.expectations.compare = _as_labels
 
-    def steps(self, partner: str, conversation: Name) -> list[Term]:
-        """Return what has passed in a conversation, or nothing if it is not open."""
+    def awaited(self, partner: str, conversation: Name) -> tuple[str, dict[Term, float]] | None:
+        """If a conversation has come as far as the deed, return its opening and what may follow."""
         talk = self._open.get((partner, conversation))
-        return talk.steps if talk else []
+        if talk is None or not _deeds(talk.positions):
+            return None
+        return talk.steps[0][0], self._intentions(talk.positions)
 
-    def intentions(self, said: Sequence[Message | Term], of: str) -> dict[Term, float]:
-        """Return the chance of each deed after `said`. One that was never seen is a variable."""
-        deeds = {
-            step[3]: chance
-            for step, _, chance in self.expect(said, of)
-            if type(step) is tuple and step[0] == ACTION
-        }
-        total = sum(deeds.values())
-        return {deed: chance / total for deed, chance in deeds.items()}
+    def meaning(self, steps: Sequence[Term]) -> dict[Term, float]:
+        return self._intentions(locate(self._repertoire, steps))
+
+    def _intentions(self, positions: list[Position]) -> dict[Term, float]:
+        """Return the chance of each deed that has been seen to follow, the likeliest first."""
+        chances: Counter[Term] = Counter()
+        for deed in _deeds(positions):
+            for values, chance in self._thought.expectations.substitutions(*deed).items():
+                chances[values[-1]] += chance  # type: ignore[assignment]
+        total = chances.total()
+        return {intention: chance / total for intention, chance in chances.most_common()}
 
     def conclude(self, deed: Message, gain: float) -> None:
         """End a conversation with the partner's `do`, and pay its option `gain`."""
-        steps = self.steps(deed.sender, deed.conversation)
+        steps = self._open[deed.sender, deed.conversation].steps
         # It has charged its own steps, of which `watch` was no message, and not the partner's.
         uncharged = sum(step[1] == deed.sender for step in steps) - (steps[0][0] == WATCH)
         hope, self._worth = self._worth, gain - uncharged * self.parameters.message_cost
         self.receive(deed)
         self._worth = hope
+
+
+def _deeds(positions: list[Position]) -> list[Position]:
+    """Return the `do` steps that could come next."""
+    return [Position(n, values) for at, values in positions for n in at.children if n.is_action]
 
 
 def _by_partner(situation: Situation) -> Hashable:

@@ -10,7 +10,7 @@ from instep.engine.agent import Agent
 from instep.frames.frame import ACTION
 from instep.frames.message import Message, Name, checked_steps
 from instep.frames.rulebook import Rulebook
-from instep.logic.terms import Term, Var, variables
+from instep.logic.terms import Term, Var
 from instep.talk.ledger import Kind, Ledger
 from instep.talk.listener import WATCH, Listener
 from instep.talk.parameters import Parameters
@@ -115,19 +115,16 @@ class Talker:
             self._finish()
 
     def meaning(self, said: Sequence[Message | Term]) -> dict[Term, float]:
-        """Return the chance of each intention after a conversation of its own, likeliest first."""
-        steps = checked_steps(said)
-        if self.name not in (parties := steps[0][1:3]):
-            raise InstepError(f"{self.name!r} is not one of this conversation's parties.")
-        return _known(self.frame_agent.intentions(steps, parties[parties[0] == self.name]))
+        """Return the chance of each intention after a conversation, the likeliest first."""
+        return self.frame_agent.meaning(checked_steps(said))
 
     def _expectation(self, meeting: _Meeting) -> Term:
         """Guess the deed from what was said, and return the guess if it is to be acted on."""
-        steps = self.frame_agent.steps(meeting.partner, meeting.conversation)
-        if not (deeds := steps and self.frame_agent.intentions(steps, meeting.partner)):
+        if not (awaited := self.frame_agent.awaited(meeting.partner, meeting.conversation)):
             return None
-        meeting.opening, meeting.guess = steps[0][0], next(iter(_known(deeds)), None)
-        trusted = self.ledger.record(meeting.partner, steps[0][0]) >= self.parameters.trust
+        meeting.opening, intentions = awaited
+        meeting.guess = next(iter(intentions), None)
+        trusted = self.ledger.record(meeting.partner, meeting.opening) >= self.parameters.trust
         return meeting.guess if trusted and not self.ledger.needs_control(self.parameters) else None
 
     def _finish(self) -> None:
@@ -155,7 +152,3 @@ class Talker:
 
     def __repr__(self) -> str:
         return f"<Talker {self.name!r}, {sum(self.ledger.counts.values()):,} episodes>"
-
-
-def _known(deeds: dict[Term, float]) -> dict[Term, float]:
-    return {deed: chance for deed, chance in deeds.items() if not variables(deed)}

@@ -25,6 +25,12 @@ def task(analysis: Analysis) -> Hunt:
     return Hunt.parse(analysis.run.manifest.experiment.task.parameters)
 
 
+def manners(analysis: Analysis) -> list[str]:
+    """Return how each partner talks at the start."""
+    _, *partners = analysis.run.manifest.experiment.teams["talker"].agents
+    return [Companion.parse(partner.parameters).manner for partner in partners]
+
+
 def late(analysis: Analysis) -> pl.LazyFrame:
     return analysis.run.rows.filter(pl.col("episode") >= LEARNED)
 
@@ -47,11 +53,9 @@ def of_means(formula: Callable[..., Array], *samples: Array) -> Estimate:
     return bootstrap(lambda *drawn: np.asarray(formula(*(x.mean(-1) for x in drawn))), *samples)
 
 
-def _late_with(analysis: Analysis, *manners: str) -> Rows:
+def _late_with(analysis: Analysis, *wanted: str) -> Rows:
     """Select the late meetings with some of this arm's partners. Every arm meets them alike."""
-    _, *partners = analysis.run.manifest.experiment.teams["talker"].agents
-    each = (Companion.parse(partner.parameters).manner for partner in partners)
-    seats = [seat for seat, manner in enumerate(each, 1) if manner in manners]
+    seats = [seat for seat, manner in enumerate(manners(analysis), 1) if manner in wanted]
     return lambda arm: late(arm).filter(pl.col("met").is_in(seats))
 
 

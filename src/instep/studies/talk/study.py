@@ -27,7 +27,6 @@ from instep.studies.talk.arms import (
     TURNCOAT,
     experiments,
 )
-from instep.talk.hunt.companion import Companion
 
 _SETTING = """In each episode a hunter meets one of four named partners, who privately means to go
 for one of two prey. The hunter must take the other, and the partner is out of sight for the first
@@ -43,9 +42,9 @@ _POPULATIONS = f"""Partners are all honest, all lying, all babbling or all silen
 population has one of each. The turning one is honest until episode {TURN:,}, from which
 h{TURNCOAT} lies."""
 
-_MEANINGS = """After each reply that it could hear, the talker's frames give a chance that the
-partner will go for p1. A frame that it has stopped using keeps its last meaning, and where a
-partner has never given a reply, the others' meaning stands in. A silent population gives none."""
+_MEANINGS = """Each time that the talker hears a reply, its frames give a chance that this partner
+will go for p1. The figures show that chance, as a mean over the trials in which the reply was
+heard. It acts on the likelier prey only while such guesses about that partner keep coming true."""
 
 _ORDER = ("talker", "believer", "watcher", "oracle")
 _AROUND_THE_TURN = range(-20, 100)  # meetings
@@ -84,9 +83,9 @@ class TalkStudy(Study):
             _MEANINGS,
             *self._meanings(store),
             Heading("Episodes"),
-            "The last meeting of trial 0 with each partner. It is faint while it is out of sight.",
+            "The last meeting of trial 0 with a partner. A partner is faint while it is hidden.",
             Player(self._films()),
-            *self.evidence("Ratios are of means over trials, which all meet the same partners."),
+            *self.evidence("Ratios are of means over trials."),
         ]
         write_text(page := folder / "report.html", document("Hunters that talk", blocks))
         return page
@@ -96,7 +95,7 @@ class TalkStudy(Study):
         yield from (Heading("Steps per episode"), _POPULATIONS, self._late_steps())
         beside = baselines.curves(value=claims.COST, bins=talk_figures.BINS)
         figure = talk_figures.steps({TITLES[a]: arms[a] for a in arms}, claims.COST, beside, optima)
-        caption = "Interquartile means over trials, with 95% intervals. All start above the chart."
+        caption = "Interquartile means over trials, with 95% intervals. Learners start higher."
         yield Picture.of(figure, store / "steps", caption)
 
         figure = talk_figures.shares({TITLES[a]: arms[a] for a in arms}, "talker", claims.TALKED)
@@ -130,25 +129,19 @@ class TalkStudy(Study):
 
     def _meanings(self, store: Path) -> Iterator[Block]:
         for arm in "mixed", "turning", "honest", "lying", "babbling":
-            manners = [Companion.parse(keys).manner for keys in _settings(POPULATIONS[arm])]
+            manners = claims.manners(self.arms[arm])
             if arm == "turning":
                 manners[TURNCOAT - 1] += ", then lying"
             figure = talk_figures.meanings(self.arms[arm], "talker", manners)
-            caption = f"The {arm} population: the mean over trials."
+            caption = f"The {arm} population."
             yield Picture.of(figure, store / f"meanings-{arm}", caption)
 
     def _films(self) -> dict[str, list[Film]]:
-        """The player opens on the first team's last film, which is to be the turncoat's."""
-        films = {}
-        for arm in "turning", "mixed", "baselines":
-            for team, reel in self.arms[arm].run.reels.items():
-                found = reel.exhibit.films if reel.exhibit else []
-                if arm == "turning":
-                    films[f"{team}, at the turn"] = found[:2]
-                else:
-                    films[team] = found if arm == "mixed" else found[:1]
-        return films
-
-
-def _settings(partners: list[Any]) -> list[dict[str, Any]]:
-    return [{key: partner[key] for key in partner.keys() - {"name"}} for partner in partners]
+        """The player opens on the first team's last film, which is that of the turncoat's lie."""
+        shown = {"turning": slice(2), "mixed": slice(None), "baselines": slice(1)}
+        return {
+            f"{team}, {arm}" if arm in POPULATIONS else team: reel.exhibit.films[part]
+            for arm, part in shown.items()
+            for team, reel in self.arms[arm].run.reels.items()
+            if reel.exhibit
+        }

@@ -9,6 +9,8 @@ from instep.core.society import Member
 from instep.frames.message import Message
 from instep.tasks.pursuit.hidden import PREY
 
+REPLIES = ("announce", "agree", "counter")
+
 
 class Seat(Member):
     """The settings of an agent in hidden pursuit."""

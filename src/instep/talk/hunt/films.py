@@ -35,7 +35,7 @@ def film(chase: HiddenPursuit, take: Take) -> Film:
             chase.scene(take.intention, time, cell, (NAME, partner))
             for time, cell in enumerate(take.cells)
         ],
-        cast=f"with {partner} ({take.manner})",
+        cast=f"{take.manner} {partner}",
         prologue=[*(lines or ["Nothing is said."]), f"{NAME} {outlook}."],
         epilogue=[f"{partner} went for {PREY[take.intention]}."],
     )

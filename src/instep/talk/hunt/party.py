@@ -9,16 +9,14 @@ from instep.core.errors import InstepError
 from instep.core.exhibit import Exhibit
 from instep.core.society import Member, Round
 from instep.frames.message import Message
-from instep.logic.terms import Term
-from instep.talk.hunt.companion import Companion
+from instep.talk.hunt.companion import REPLIES, Companion
 from instep.talk.hunt.films import Take, film
 from instep.talk.hunt.hunters import NAME, HunterSeat, Player, Told
 from instep.talk.talker import Talker
 from instep.tasks.pursuit.hidden import PREY, HiddenPursuit
 
-REPLIES = ("announce", "agree", "counter")
-MESSAGES = {f"meaning_{reply}_{word}": (reply, word) for reply in REPLIES for word in PREY}
-_MEETINGS_TO_A_PROBE = 8  # asking what every message means takes longer than an episode
+_OPENINGS = ("watch", "ask", "propose")
+_MEANINGS = [f"meaning_{reply}_{word}" for reply in REPLIES for word in PREY]
 
 
 class Party:
@@ -28,9 +26,9 @@ class Party:
         self._chase, self._cost, self._seats, self._watched = chase, message_cost, seats, watched
         self._random = Random(stream)  # talk draws nothing from it, so all teams meet alike
         self._companions: dict[int, tuple[Companion, Random]] = {}
-        self._meetings = [0] * seats
+        self._episode = 0
         self._takes: dict[tuple[int, str], Take] = {}  # the latest with each partner and manner
-        self._unprobed = dict.fromkeys(MESSAGES, np.full(seats, np.nan, np.float32))
+        self._unheard = dict.fromkeys(_MEANINGS, np.full(seats, np.nan, np.float32))
 
     def seat(self, seat: int, member: Member, stream: int) -> None:
         """A new partner has the name of the seat's last one, so the hunter is not told."""
@@ -45,20 +43,21 @@ class Party:
     def round(self) -> Round:
         seat, intention = self._random.randrange(1, self._seats), self._random.randrange(len(PREY))
         said = self._converse(seat, intention)
+        meanings = self._meanings(seat, said)
         if isinstance(self.hunter, Told):
             self.hunter.begin(PREY[intention])
         cells, caught = self._hunt(intention)
         if self._watched:
-            manner, episode = self._companions[seat][0].manner, sum(self._meetings)
+            manner, episode = self._companions[seat][0].manner, self._episode
             take = Take(episode, seat, manner, intention, said, self.hunter.expected, cells, caught)
             self._takes[seat, manner] = take
-        self._meetings[seat] += 1
+        self._episode += 1
 
         steps, opening = len(cells) - 1, said[0].performative if said else "watch"
         counts = {"met": seat, "messages": len(said), "caught": int(caught)}
-        counts |= {f"frame_{each}": each == opening for each in ("watch", "ask", "propose")}
+        counts |= {f"frame_{each}": each == opening for each in _OPENINGS}
         reward = np.array([-steps - self._cost * len(said)])
-        return Round(steps, reward, counts, self._meanings(seat))
+        return Round(steps, reward, counts, meanings)
 
     def exhibit(self) -> Exhibit | None:
         films = [film(self._chase, self._takes[key]) for key in sorted(self._takes)]
@@ -85,22 +84,10 @@ class Party:
             cells.append(cell)
         return cells, caught
 
-    def _meanings(self, seat: int) -> dict[str, Array]:
-        """Now and then: after each reply, the chance that this partner goes for the first prey."""
-        if not isinstance(self.hunter, Talker) or self._meetings[seat] % _MEETINGS_TO_A_PROBE:
-            return self._unprobed
-        columns = {name: blank.copy() for name, blank in self._unprobed.items()}
-        for name, message in MESSAGES.items():
-            if meaning := self.hunter.meaning(_exchange(f"h{seat}", *message)):
-                columns[name][seat] = meaning.get(PREY[0], 0)
-        return columns
-
-
-def _exchange(partner: str, reply: str, word: str) -> list[Term]:
-    """Return the conversation that ends in this reply."""
-    other = PREY[1 - PREY.index(word)]
-    opening = ("propose", NAME, partner, word if reply == "agree" else other)
-    return [
-        ("ask", NAME, partner) if reply == "announce" else opening,
-        (reply, partner, NAME, word),
-    ]
+    def _meanings(self, seat: int, said: list[Message]) -> dict[str, Array]:
+        """In the column of the reply: the talker's chance that this partner goes for p1."""
+        if not (isinstance(self.hunter, Talker) and said[1:]):
+            return self._unheard
+        meaning, column = self.hunter.meaning(said), np.full(self._seats, np.nan, np.float32)
+        column[seat] = meaning.get(PREY[0], 0) if meaning else np.nan
+        return self._unheard | {f"meaning_{said[1].performative}_{said[1].content}": column}
