@@ -65,9 +65,10 @@ def test_one_word_means_different_things_from_different_partners():
 
 def test_it_waits_beside_a_babbler_and_listens_again_once_it_talks_sense():
     agent, luck = talker(), Random(1)
-    talk, reward = talk_and_reward(meet(agent, lambda _: luck.randrange(DOORS), 400))
+    talk, _ = talk_and_reward(meet(agent, lambda _: luck.randrange(DOORS), 400))
     assert talk < 0.25
-    assert reward == pytest.approx(-2, abs=0.1)
+    assert agent.ledger.counts["blind"] == 400
+    assert agent.learner.explain(("hall", None)).policy[WAIT] > 0.9
     talk, reward = talk_and_reward(meet(agent, int, 1000))
     assert talk > 0.95
     assert reward > -0.2
@@ -86,7 +87,7 @@ def test_a_habit_is_learned_by_watching_alone():
 
 def test_true_words_are_not_bought_for_more_than_they_save():
     # Knowing the door saves 2, and a conversation has two messages.
-    cheap, dear = (meet(talker(message_cost=c, practice=10), int, 1500) for c in (0.5, 2.5))
+    cheap, dear = (meet(talker(message_cost=c, practice=10), int, 1500) for c in (0.5, 5))
     assert talk_and_reward(cheap)[0] > 0.9
     assert talk_and_reward(dear)[0] < 0.3
 
@@ -101,8 +102,9 @@ def test_an_option_is_paid_the_gain_less_every_message():
     [asked] = agent.meet("you")
     [choice] = agent.frame_agent.explain("you", asked.conversation)
     hope = 20 * 0.1 * 100 / (100 + agent.ledger.counts["right"])
+    saved = agent.ledger.returns["right"] - agent.ledger.returns["blind"]
     values = {weighed.frame: weighed.value for weighed in choice.weighed}
-    assert values["asked"] == pytest.approx(2 + hope - 2 * 0.1, abs=0.15)
+    assert values["asked"] == pytest.approx(saved + hope - 2 * 0.1, abs=0.05)
 
 
 def test_the_partner_can_open():

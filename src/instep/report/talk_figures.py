@@ -93,9 +93,10 @@ def meanings(analysis: Analysis, team: str, manners: Sequence[str] = ()) -> Figu
     for axes, seat in zip(grid, seats, strict=True):
         for k, stem in enumerate(stems):
             known = rows.select("episode", f"{stem}_{seat}").drop_nulls().to_numpy().T
-            style = {"color": COLOURS[k // 2], "linestyle": "--" if k % 2 else "-"}
-            style["linewidth"] = _WIDTHS[k // 2]
-            [lines["{1}({2})".format(*stem.split("_"))]] = axes.plot(*known, **style)
+            _, reply, word = stem.split("_")
+            [lines[f"{reply}({word})"]] = axes.plot(
+                *known, "--" if k % 2 else "-", color=COLOURS[k // 2], lw=_WIDTHS[k // 2]
+            )
         if rows.select(f"^.*_{seat}$").null_count().to_numpy().min() == len(rows):
             axes.text(0.5, 0.5, "No reply", ha="center", va="center", transform=axes.transAxes)
         mark_changes(axes, analysis)

@@ -4,6 +4,7 @@ The prey keep to straight lines, and the partner is a scripted `hunter`. Neither
 other hunter is, so their places are a timetable, which the rules of pursuit work out once.
 """
 
+from collections.abc import Callable
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -27,7 +28,7 @@ class View(NamedTuple):
     partner: int | None
     first: int
     second: int
-    wait: int  # steps until the partner comes into sight
+    wait: int  # steps until the partner comes into sight, unless a capture shows it sooner
 
 
 class HiddenPursuit:
@@ -50,7 +51,8 @@ class HiddenPursuit:
 
         # A learner takes the same few steps over and over, and NumPy is slow at single look-ups.
         remembered = lru_cache(maxsize=2**18)
-        self.view, self.step, self.read = map(remembered, (self._view, self._step, self._read))
+        self.view: Callable[[int, int, int], View] = remembered(self._view)
+        self.step, self.read = remembered(self._step), remembered(self._read)
 
     def _step(self, intention: int, time: int, cell: int, action: int) -> tuple[int, View, bool]:
         """Take the step that ends at `time`. Return the cell, the view, and whether it captures."""
@@ -59,12 +61,13 @@ class HiddenPursuit:
 
     def _view(self, intention: int, time: int, cell: int) -> View:
         partner, first, second = self._offsets[intention, time, cell].tolist()
-        wait = max(0, self.hidden - time)
-        return View(None if wait else partner, first, second, wait)
+        shown = time >= self.hidden or (time > 0 and self.caught[intention, time, cell])
+        return View(partner if shown else None, first, second, max(0, self.hidden - time))
 
     def gives_away(self, time: int) -> bool:
-        """Tell whether the hunter's view at `time` depends on the partner's intention."""
-        return self.view(0, time, 0) != self.view(1, time, 0)
+        """Tell whether the partner is in sight at `time`, in a place that shows its intention."""
+        first, second = self._timetable[:, time, 0]
+        return time >= self.hidden and bool(first != second)
 
     def _read(self, view: View, _: object = None) -> str | None:
         """Return the prey that the partner is seen to be beside, if it is beside just one."""
@@ -84,7 +87,7 @@ class HiddenPursuit:
                 role="agent" if k < len(hunters) else "target",
                 x=x,
                 y=y,
-                unseen=k == 1 and time < self.hidden,
+                unseen=k == 1 and self.view(intention, time, cell).partner is None,
             )
             for k, (label, (x, y)) in enumerate(zip([*hunters, *PREY], cells, strict=True))
         ]
