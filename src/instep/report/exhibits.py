@@ -18,7 +18,7 @@ def frames(exhibit: Exhibit) -> list[Block]:
 
 def conversation(exhibit: Exhibit) -> list[Block]:
     if exhibit.films:
-        return [Player({"": exhibit.films})]
+        return ["The last meeting of trial 0 with each partner.", Player({"": exhibit.films})]
     if (talk := exhibit.conversation) is None:
         return []
     blocks: list[Block] = [

@@ -20,7 +20,8 @@ from instep.report.style import COLOURS, WIDTH, Figure, styled
 BINS = 32
 _MEANING = "meaning_"  # then the reply, its word and the partner's seat
 _MOST_PARTNERS = 12
-_WIDTHS = (3.6, 2.0, 1.0, 1.3, 1.3, 1.0)  # lines that coincide all stay in sight
+_SELDOM = 0.03  # of the meetings with a partner
+_WIDTHS = (3.0, 1.8, 0.9, 1.3, 1.3, 1.0)  # lines that coincide all stay in sight
 _STEPS = "Steps, with messages"
 
 
@@ -85,19 +86,21 @@ def meanings(analysis: Analysis, team: str, manners: Sequence[str] = ()) -> Figu
     """For each partner, the chance that it goes for the first prey after each of its replies."""
     stems = [stem for stem in analysis.kinds if stem.startswith(_MEANING)]
     seats = range(1, min(len(analysis.kinds[stems[0]]), 1 + _MOST_PARTNERS))
-    columns = {f"{stem}_{seat}": pl.col(f"{stem}_{seat}") for stem in stems for seat in seats}
-    rows = analysis.averages(BINS, **columns)[team]
+    chances = _when_heard(analysis, team, stems, seats)
 
     figure, grid = panels(len(seats), sharey=True, height=1.6, most_across=4)
     lines = {}
     for axes, seat in zip(grid, seats, strict=True):
         for k, stem in enumerate(stems):
-            known = rows.select("episode", f"{stem}_{seat}").drop_nulls().to_numpy().T
             _, reply, word = stem.split("_")
             [lines[f"{reply}({word})"]] = axes.plot(
-                *known, "--" if k % 2 else "-", color=COLOURS[k // 2], lw=_WIDTHS[k // 2]
+                chances["episode"],
+                chances[f"{stem}_{seat}"],
+                "--" if k % 2 else "-",
+                color=COLOURS[k // 2],
+                lw=_WIDTHS[k // 2],
             )
-        if rows.select(f"^.*_{seat}$").null_count().to_numpy().min() == len(rows):
+        if all(chances[f"{stem}_{seat}"].is_null().all() for stem in stems):
             axes.text(0.5, 0.5, "No reply", ha="center", va="center", transform=axes.transAxes)
         mark_changes(axes, analysis)
         episode_axis(axes, 0, analysis.span, ticks=2)
@@ -107,3 +110,14 @@ def meanings(analysis: Analysis, team: str, manners: Sequence[str] = ()) -> Figu
     grid[0].yaxis.set_major_formatter(PercentFormatter(1))
     figure.legend(lines.values(), lines, loc="outside upper center", ncols=3, handlelength=3.5)
     return figure
+
+
+def _when_heard(analysis: Analysis, team: str, stems: list[str], seats: range) -> pl.DataFrame:
+    """Return the mean of each column over time, or null where that reply was hardly ever heard."""
+    names = [f"{stem}_{seat}" for stem in stems for seat in seats]
+    partners = len(analysis.kinds[stems[0]]) - 1
+    bins = min(BINS, max(2, analysis.span // (10 * partners)))  # ten meetings or more in each
+    values = {name: pl.col(name) for name in names}
+    values |= {f"heard {name}": pl.col(name).is_not_null() * partners for name in names}
+    often = (pl.when(pl.col(f"heard {name}") >= _SELDOM).then(name) for name in names)
+    return analysis.averages(bins, **values)[team].select("episode", *often)

@@ -16,7 +16,7 @@ from instep.experiments.statistics import SOUND_TRIALS
 from instep.report import tables
 from instep.report.page import Block, Heading
 from instep.report.text import Table
-from instep.studies.claims import Claim, Verdict
+from instep.studies.claims import Claim, Verdict, all_of
 
 FORMAT = 1
 
@@ -99,6 +99,18 @@ class Study(ABC):
                 for arm, (value, low, high) in estimates.items()
             ]
         return pl.DataFrame(rows).fill_nan(None)
+
+
+class PopulationStudy(Study):
+    """A study whose arms are populations. A claim must hold in each that it is measured in."""
+
+    rule = (
+        "In one population, a claim is supported if its whole 95% interval is on the claimed "
+        "side of the threshold, and not supported if it is on the other. It must hold in each."
+    )
+
+    def overall(self, verdicts: Mapping[str, Verdict]) -> Verdict:
+        return all_of(verdicts.values())
 
 
 class _Marker(Settings):

@@ -12,10 +12,10 @@ from instep.report import society_figures, tables
 from instep.report.page import Block, Heading, Picture, document
 from instep.report.run_page import SCORES, society
 from instep.report.text import Table
-from instep.studies.claims import Verdict, all_of
+from instep.studies.claims import Verdict
 from instep.studies.frames.arms import STEADY, TITLES, TRIALS, experiments
 from instep.studies.frames.claims import CLAIMS, own_scores
-from instep.studies.study import Study
+from instep.studies.study import PopulationStudy
 
 _SETTING = """Ten site owners bargain over links for 800 rounds. The method is m2InFFrA, from a
 poster by Fischer, Rovatsos and Weiss. The scenario is our own reconstruction, so this reproduces
@@ -32,20 +32,13 @@ The figure of scores covers all ten, defectors included.""",
 }
 
 
-class FramesStudy(Study):
+class FramesStudy(PopulationStudy):
     claims = CLAIMS
     titles = TITLES
-    rule = (
-        "In one population, a claim is supported if its whole 95% interval is on the claimed "
-        "side of the threshold, and not supported if it is on the other. It must hold in each."
-    )
 
     @classmethod
     def experiments(cls, trials: int | None = None) -> dict[str, dict[str, Any]]:
         return experiments(TRIALS if trials is None else trials)
-
-    def overall(self, verdicts: Mapping[str, Verdict]) -> Verdict:
-        return all_of(verdicts.values())
 
     def columns(self, verdicts: Mapping[str, Verdict]) -> Mapping[str, str]:
         return {arm.title(): verdicts.get(arm, "") for arm in TITLES}

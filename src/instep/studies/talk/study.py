@@ -14,8 +14,8 @@ from instep.experiments.trials import collect
 from instep.report import tables, talk_figures
 from instep.report.page import Block, Heading, Picture, Player, document
 from instep.report.text import Table
-from instep.studies.claims import Verdict, all_of
-from instep.studies.study import Study
+from instep.studies.claims import Verdict
+from instep.studies.study import PopulationStudy
 from instep.studies.talk import claims
 from instep.studies.talk.arms import (
     EPISODES,
@@ -44,26 +44,20 @@ h{TURNCOAT} lies."""
 
 _MEANINGS = """Each time that the talker hears a reply, its frames give a chance that this partner
 will go for p1. The figures show that chance, as a mean over the trials in which the reply was
-heard. It acts on the likelier prey only while such guesses about that partner keep coming true."""
+heard. A line ends where the talker has all but stopped using its frame. It acts on the likelier
+prey only while such guesses about that partner keep coming true."""
 
 _ORDER = ("talker", "believer", "watcher", "oracle")
 _AROUND_THE_TURN = range(-20, 100)  # meetings
 
 
-class TalkStudy(Study):
+class TalkStudy(PopulationStudy):
     claims = claims.CLAIMS
     titles = TITLES
-    rule = (
-        "In one population, a claim is supported if its whole 95% interval is on the claimed "
-        "side of the threshold, and not supported if it is on the other. It must hold in each."
-    )
 
     @classmethod
     def experiments(cls, trials: int | None = None) -> dict[str, dict[str, Any]]:
         return experiments(TRIALS if trials is None else trials)
-
-    def overall(self, verdicts: Mapping[str, Verdict]) -> Verdict:
-        return all_of(verdicts.values())
 
     def columns(self, verdicts: Mapping[str, Verdict]) -> Mapping[str, str]:
         return {"Tested on": ", ".join(TITLES[arm].lower() for arm in verdicts)}
