@@ -61,7 +61,7 @@ def test_a_replay_shows_episodes_that_were_played(keys):
     assert [film["episode"] for film in films] == [0, 49, 50, len(played) - 1]
     for film in films:
         assert film["steps"] == played["steps"][film["episode"]] == len(film["scenes"]) - 1
-        scenes = [[(x, y) for _, _, x, y in scene] for scene in film["scenes"]]
+        scenes = [[(x, y) for _, _, x, y, _ in scene] for scene in film["scenes"]]
         assert [reference.caught(s[:2], s[2:], 5) for s in scenes[1:]].index(True) == len(
             scenes
         ) - 2
