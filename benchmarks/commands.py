@@ -6,14 +6,13 @@ Linux only.
 """
 
 import os
-import signal
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
-INSTEP = [sys.executable, "-m", "instep"]
+from measuring import command
+
 TEAM = '[teams]\npair = ["level1", "level3"]\n'
 EXPERIMENTS = {
     "tiny": 'trials = 3\nepisodes = 20\ntask = "pursuit"\n',
@@ -40,25 +39,6 @@ print("act and learn, in a Python loop".ljust(44) + f"{each:6.2f} us")
 """
 
 
-def measure(label, *arguments, interrupt_after=None):
-    began = time.perf_counter()
-    process = subprocess.Popen(
-        [*INSTEP, *arguments],
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    )
-    if interrupt_after:
-        time.sleep(interrupt_after)
-        began = time.perf_counter()
-        process.send_signal(signal.SIGINT)
-    _, status, usage = os.wait4(process.pid, 0)
-    seconds = time.perf_counter() - began
-    if os.waitstatus_to_exitcode(status) != (130 if interrupt_after else 0):
-        sys.exit(f"instep {' '.join(arguments)} failed")
-    print(f"{label:<44}{seconds:6.2f} s {usage.ru_maxrss * 1024 / 1e9:6.2f} GB", flush=True)
-
-
 def main():
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
@@ -66,19 +46,20 @@ def main():
         for name, text in EXPERIMENTS.items():
             Path(f"{name}.toml").write_text(text + TEAM)
         Path("talk.toml").write_text(TALK)
-        measure("--help", "--help")
-        measure("list", "list")
-        measure("a tiny run, compiling", "run", "tiny.toml", "--out", "first")
-        measure("a tiny run", "run", "tiny.toml")
-        measure("the intention study", "reproduce", "intention")
-        measure("its report alone", "report", "runs/intention")
-        measure("a replay", "replay", "runs/intention/sim2-cold", "--team", "3-3")
-        measure("the frames study", "reproduce", "frames")
-        measure("a tiny run of linkage", "run", "talk.toml")
-        measure("1,000 trials of 3,000 episodes", "run", "many.toml")
-        measure("41 by 41, a million steps", "run", "wide.toml")
-        measure("41 by 41, ten million steps", "run", "wider.toml")
-        measure("from Ctrl-C to the prompt", "run", "endless.toml", interrupt_after=4)
+        command("--help", "--help")
+        command("list", "list")
+        command("a tiny run, compiling", "run", "tiny.toml", "--out", "first")
+        command("a tiny run", "run", "tiny.toml")
+        command("the intention study", "reproduce", "intention")
+        command("its report alone", "report", "runs/intention")
+        command("a replay", "replay", "runs/intention/sim2-cold", "--team", "3-3")
+        command("the frames study", "reproduce", "frames")
+        command("the talk study", "reproduce", "talk")
+        command("a tiny run of linkage", "run", "talk.toml")
+        command("1,000 trials of 3,000 episodes", "run", "many.toml")
+        command("41 by 41, a million steps", "run", "wide.toml")
+        command("41 by 41, ten million steps", "run", "wider.toml")
+        command("from Ctrl-C to the prompt", "run", "endless.toml", interrupt_after=4)
         subprocess.run([sys.executable, "-c", OWN_LOOP], check=True)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest
 from test_cli import command
-from vendors import five_vendors, message
+from vendors import five_vendors, message, regrets
 
 import instep
 from instep import Chooser, InstepError, audit
@@ -118,6 +118,11 @@ def test_a_promise_of_ones_own_with_an_invoice_that_comes_afterwards():
         assert counts(audit(log, promise).counterparts) == {"v": {outcome: 1}}
 
 
+def test_a_price_that_cannot_be_read_is_pointed_out():
+    found = audit(talk("0 us request", "1 v agree quote(5)", "2 v inform invoice(about 9)"))
+    assert "not one number in 1 job, such as the one fulfilled at message 3" in found.notes[-1]
+
+
 def test_without_times_nothing_is_late():
     found = audit(each | {"time": None} for each in five_vendors())
     assert counts(found.counterparts) == FIVE | {"slow": {"kept": 20}}
@@ -164,30 +169,6 @@ def test_the_commands():
     assert len(printed["surprises"]) == 10
     for arguments in ["audit", *reading], ["predict", "m", *reading], ["choose", "m", "{}"]:
         assert "\\x1b[31m[bold]<b>" in command("frames", *arguments).stdout
-
-
-def regrets(before, after, seed, jobs):
-    """Return the chooser's and a per-vendor Thompson sampler's. Chances are [vendor, kind]."""
-    random, chooser = np.random.default_rng(seed), Chooser(seed=seed)
-    names, beta, lost = (
-        [f"v{k}" for k in range(len(before))],
-        np.ones((2, len(before))),
-        np.zeros(2),
-    )
-    for job in range(jobs):
-        kind = random.integers(before.shape[1])
-        chances, request = (
-            (before, after)[2 * job >= jobs][:, kind],
-            {"id": job, "kind": f"k{kind}"},
-        )
-        ours, theirs = (
-            names.index(chooser.rank(request, names)[0].name),
-            random.beta(*beta).argmax(),
-        )
-        chooser.report(names[ours], random.random() < chances[ours], request)
-        beta[int(random.random() >= chances[theirs]), theirs] += 1
-        lost += chances.max() - chances[[ours, theirs]]
-    return lost
 
 
 def test_regret_against_thompson_sampling():

@@ -170,6 +170,24 @@ def test_a_broken_table(rows, problem):
         read(f"{','.join(HEADER)}\n{rows}\n", "log.csv")
 
 
+@pytest.mark.parametrize(
+    ("separator", "cells"),
+    [
+        (",", ["1030", "12.5"]),
+        (",", ["$1,030", "$12.50"]),
+        (";", ["1.030", "12,50 €"]),
+        ("\t", ["1\xa0030", "12,5"]),
+        (";", ["1,030", "USD 12.5"]),
+    ],
+)
+def test_numbers_as_a_spreadsheet_shows_them(separator, cells):
+    rows = [[*HEADER[:4], "CONTENT.PRICE"], *(["1", "a", "b", "c", f'"{cell}"'] for cell in cells)]
+    found = read("\n".join(map(separator.join, rows)), "log.csv")
+    assert [each["content"] for each in found] == [{"price": 1030}, {"price": 12.5}]
+    with pytest.raises(InstepError, match=r"line 2: '1.030' could be 1.030 or 1030"):
+        read(";".join(HEADER) + "\n1;a;b;c;1.030", "log.csv")
+
+
 def test_mistakes_about_a_whole_file():
     for text, options, problem in [
         ("id,sender,receiver,performative\n1,a,b,c", {}, "--field conversation_id=COLUMN"),
@@ -200,6 +218,7 @@ def test_ambiguous_dates_are_settled_by_the_file_or_an_option():
         ("buy(Job-17, New York, -4.5)", ("buy", "Job-17", "New York", -4.5)),
         ("set(a,'it\\'s, (x)')", ("set", "a", "it's, (x)")),
         ('{"b": [1, true], "a": "X"}', ("{}", ("a", "X"), ("b", ("list", 1, "true")))),
+        ("""{'a': "it's True", 'b': True, 'c': None}""", ("{}", ("a", "it's True"), ("b", "true"))),
         (" 12 ", 12),
         ("", None),
         *[(text, text) for text in ("Hello (you)", "a - b", "f(x) or g(y)", "f('a)", "{oops")],

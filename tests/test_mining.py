@@ -3,12 +3,11 @@
 import json
 from math import log2
 from pathlib import Path
-from random import Random
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from vendors import CONTRACT_NET, REQUEST, message, protocols
+from vendors import CONTRACT_NET, REQUEST, forms, message, protocols
 
 import instep
 from instep import FrameAgent, FrameModel, InstepError, Rulebook, learn_frames
@@ -58,18 +57,6 @@ def test_who_is_asked_matters():
     replies = [model.predict(message(0, "us", name, "ask"))[0] for name in ("v0", "v1", "new")]
     assert [reply["performative"] for reply in replies] == ["no", "yes", "yes"]
     assert replies[2]["probability"] == pytest.approx(0.75, abs=0.12)
-
-
-def forms(count, seed):
-    """A form's fields are told in any order, with chatter between, and then read back."""
-    random = Random(seed)
-    for n in range(count):
-        values = {field: random.randrange(10**6) for field in random.sample("abcde", 3)}
-        for field, value in values.items():
-            yield message(n, "user", "clerk", "tell", f"set({field}, {value})")
-            yield from [message(n, "clerk", "user", "hm")] * random.randrange(3)
-        for field in sorted(values):
-            yield message(n, "clerk", "user", "confirm", f"set({field}, {values[field]})")
 
 
 def test_values_are_copied_from_far_back_in_a_long_conversation():

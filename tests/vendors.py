@@ -1,6 +1,10 @@
-"""Generated logs whose truth is known."""
+"""Generated logs and vendors whose truth is known."""
 
 from random import Random
+
+import numpy as np
+
+from instep import Chooser
 
 REQUEST = [
     (0.55, ["request", "agree", "inform"]),
@@ -84,3 +88,39 @@ def five_vendors(jobs=20):
             parties = ("us", vendor) if performative in CLIENTS else (vendor, "us")
             yield message(f"c{number}", *parties, performative, content, now + after)
     yield message("last", "us", "steady", "request", {"item": "one more"}, now + 4000)
+
+
+def forms(count, seed):
+    """A form's fields are told in any order, with chatter between, and then read back."""
+    random = Random(seed)
+    for n in range(count):
+        values = {field: random.randrange(10**6) for field in random.sample("abcde", 3)}
+        for field, value in values.items():
+            yield message(n, "user", "clerk", "tell", f"set({field}, {value})")
+            yield from [message(n, "clerk", "user", "hm")] * random.randrange(3)
+        for field in sorted(values):
+            yield message(n, "clerk", "user", "confirm", f"set({field}, {values[field]})")
+
+
+def regrets(before, after, seed, jobs):
+    """Return the chooser's and a per-vendor Thompson sampler's. Chances are [vendor, kind]."""
+    random, chooser = np.random.default_rng(seed), Chooser(seed=seed)
+    names, beta, lost = (
+        [f"v{k}" for k in range(len(before))],
+        np.ones((2, len(before))),
+        np.zeros(2),
+    )
+    for job in range(jobs):
+        kind = random.integers(before.shape[1])
+        chances, request = (
+            (before, after)[2 * job >= jobs][:, kind],
+            {"id": job, "kind": f"k{kind}"},
+        )
+        ours, theirs = (
+            names.index(chooser.rank(request, names)[0].name),
+            random.beta(*beta).argmax(),
+        )
+        chooser.report(names[ours], random.random() < chances[ours], request)
+        beta[int(random.random() >= chances[theirs]), theirs] += 1
+        lost += chances.max() - chances[[ours, theirs]]
+    return lost

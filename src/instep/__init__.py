@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from instep.logic.knowledge import Knowledge
     from instep.logic.syntax import parse_term
     from instep.logs.reading import read_log
+    from instep.talk.talker import Talker
 
 __all__ = [  # all but Broker, which needs an extra
     "Agent",
@@ -34,6 +35,7 @@ __all__ = [  # all but Broker, which needs an extra
     "Results",
     "Rulebook",
     "StudyResults",
+    "Talker",
     "UserCodeError",
     "audit",
     "catalogue",
@@ -67,6 +69,7 @@ _HOMES = {
     "logic.knowledge": ("Knowledge",),
     "logic.syntax": ("parse_term",),
     "logs.reading": ("read_log",),
+    "talk.talker": ("Talker",),
 }
 
 

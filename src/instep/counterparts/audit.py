@@ -56,7 +56,7 @@ def findings(log: Log, promises: Sequence[Promise]) -> tuple[list[Finding], list
             notes.append(
                 f"Where a message sets no deadline, it is {limit}. Set one with --deadline."
             )
-        notes += [] if promise.is_preset else _unchecked(promise, [job for _, job in jobs])
+        notes += _unchecked(promise, [job for _, job in jobs])
     if not timed:
         notes.append(
             "The log has no times, so nothing is late, and only its last jobs are pending."
@@ -82,6 +82,13 @@ def _jobs(log: Log, clocks: list[list[float]], promise: Promise) -> Iterator[tup
 
 def _unchecked(promise: Promise, jobs: list[Job]) -> Iterator[str]:
     fulfilled = [job for job in jobs if job.ending == "fulfils"]
+    if promise.is_preset:  # whose conditions are for whichever fields a log may have
+        if missed := [job for job in fulfilled if job.is_checkable and not job.checked]:
+            yield (
+                f"A price is not one number in {counted(len(missed), 'job')}, such as the one "
+                f"fulfilled at {missed[0].last.place}, and so was not checked."
+            )
+        return
     for condition in promise.conditions:
         missed = [job for job in fulfilled if condition not in job.checked]
         if missed and len(missed) == len(fulfilled):

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from instep.core.errors import InstepError
 from instep.logic.terms import RECORD, Term, is_record, show
+from instep.logs.cells import plain_number
 from instep.logs.content import number_or_text
 from instep.logs.records import folded
 
@@ -19,7 +20,6 @@ _RELATIONS: dict[str, Callable[[Any, Any], bool]] = {
 }
 _SIDE = r"""\s*(?:([0-9.]+)\s*\*)?\s*("[^"]*"|'[^']*'|[^<>=!*"']+?)\s*(?:\*\s*([0-9.]+))?\s*"""
 _CONDITION = re.compile(f"{_SIDE}({'|'.join(_RELATIONS)}){_SIDE}")
-_AMOUNT = re.compile(r"[$€£¥]?\s*(-?[0-9]{1,15}(?:\.[0-9]+)?)\s*(?:[$€£¥]|[A-Z]{3})?")
 
 
 class Field(NamedTuple):
@@ -50,13 +50,17 @@ class Condition:
         if not self.fields:
             raise InstepError(f"{text!r} names no field. Write one as performative.field.")
 
-    def broken(self, said: Said) -> str | bool | None:
-        """Return how it is broken, False if it holds, or None if a value is missing."""
+    def values(self, said: Said) -> list[Term] | None:
+        """Return what stands on each side, or None if a field is missing."""
         values = []
         for _, side in self._sides:
             if (value := side.value(said) if isinstance(side, Field) else side) is None:
                 return None
             values.append(value)
+        return values
+
+    def broken(self, values: list[Term]) -> str | bool | None:
+        """Return how it is broken, False if it holds, or None if it needs a number and has none."""
         exact = self._relation in (operator.eq, operator.ne)
         numbers = [_amount(value, deep=not exact) for value in values]
         if None not in numbers:  # rounded, so that 1.1 * 100 is 110
@@ -87,7 +91,12 @@ def field(content: Term, name: str) -> Term:
 def _amount(value: Term, deep: bool) -> Any:
     """A term's amount is its last argument, and a record's is its only number."""
     if type(value) is str:
-        return float(found[1]) if (found := _AMOUNT.fullmatch(value.strip())) else None
+        try:
+            return (
+                None if type(number := number_or_text(plain_number(value, None))) is str else number
+            )
+        except InstepError:  # its mark could be either
+            return None
     if type(value) is not tuple:
         return value
     if deep and is_record(value):

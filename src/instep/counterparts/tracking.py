@@ -33,7 +33,8 @@ class Job:
     bound: bool = False
     waiting: bool = False  # for the client
     breach: str | None = None  # of a condition
-    checked: frozenset[str] = frozenset()  # the conditions whose fields were there
+    is_checkable: bool = False  # the fields of some condition were there
+    checked: frozenset[str] = frozenset()  # the conditions that could be decided
 
     @property
     def taken(self) -> float | None:
@@ -123,7 +124,10 @@ class Tracker:
 
     def _check(self, job: Job) -> None:
         for condition in self.promise.checks:
-            if (breach := condition.broken(self._said)) is not None:
+            if (values := condition.values(self._said)) is None:
+                continue
+            job.is_checkable = True
+            if (breach := condition.broken(values)) is not None:
                 job.checked |= {condition.text}
                 job.breach = job.breach or (str(breach) if breach else None)
 

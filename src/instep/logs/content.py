@@ -34,6 +34,7 @@ _TERM = re.compile(r"(?:[^\W\d][\w-]*+\(|['\[]).*[)\]']", re.DOTALL)
 # A quote that is never closed takes the rest of the text, which is thus scanned only once.
 _QUOTED = [rf"{q}(?:[^{q}\\]|\\x[0-9a-fA-F]{{1,6}}\\|\\.|{q}{q})*+{q}?" for q in "'\""]
 _LEAF = re.compile(rf"""({"|".join(_QUOTED)}|[^\s(),\[\]'"][^(),\[\]'"]*+)""", re.DOTALL)
+_PYTHONS = re.compile("|".join([*_QUOTED, "True|False|None"]), re.DOTALL)
 
 
 def as_content(given: Any) -> Term:
@@ -102,11 +103,12 @@ def without(term: Term, paths: Collection[tuple[str, ...]], above: tuple[str, ..
 def _of_text(text: str) -> Term:
     if len(text) > MAX_LENGTH:
         raise LimitError(f"content can have at most {MAX_LENGTH:,} characters.")
-    if not (text := text.strip()):
+    if not (text := text.replace("\xa0", " ").strip()):
         return None
     if text[0] in "{[":
         try:
-            return of_data(json.loads(text))
+            is_pythons = text.startswith(("{'", "[{'"))  # as pandas saves a column of dicts
+            return of_data(json.loads(_PYTHONS.sub(_as_json, text) if is_pythons else text))
         except RecursionError:
             raise LimitError(f"content can nest at most {MAX_NESTING} deep.") from None
         except LimitError:
@@ -121,6 +123,14 @@ def _of_text(text: str) -> Term:
             except LogicError:
                 pass
     return number_or_text(text)
+
+
+def _as_json(found: re.Match[str]) -> str:
+    return (
+        json.dumps(_leaf(found[0]))
+        if found[0][0] in "'\""
+        else found[0].lower().replace("none", "null")
+    )
 
 
 @lru_cache(maxsize=2**10)

@@ -3,22 +3,21 @@
 import csv
 import io
 import json
-import re
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import chain, islice
+from itertools import chain, islice, repeat
 from pathlib import Path
 from typing import Any, TypeAlias
 
 from instep.core.errors import InstepError
 from instep.logs.acl import read_acl
+from instep.logs.cells import decimal_point, plain_number
 from instep.logs.content import MAX_LENGTH, MAX_NESTING
 from instep.logs.records import REQUIRED, Broken, Record, folded, getters
 
 Records: TypeAlias = Iterator[tuple[int, Record | Broken]]
 
 MAX_LINE = 2 * MAX_LENGTH  # characters
-_HEADER_WITHIN = 30  # lines
-_DECIMAL_COMMA = re.compile(r"-?[0-9]+,[0-9]+")
+_HEADER_WITHIN, _NUMBERS_WITHIN = 30, 5000  # lines, to find the header and the decimal point in
 
 
 def read_file(path: Path, mapped: Mapping[str, str], encoding: str) -> tuple[str, Records]:
@@ -106,17 +105,26 @@ def _table(lines: Iterator[str], mapped: Mapping[str, str]) -> Records:
     csv.field_size_limit(max(MAX_LINE, csv.field_size_limit()))
     above, separator, header = _header(top, mapped)
     rows = _rows(chain(top[above + 1 :], lines), separator)
-    for number, row in rows:
-        line = above + 1 + number
-        if isinstance(row, Broken):
-            yield line, row
-        elif any(cell.strip() for cell in row[len(header) :]):
-            hint = f"Put quotes around a cell that holds {separator!r}."
-            yield line, Broken(f"this row has more cells than the header. {hint}")
-        elif "".join(row).strip() and row != header:
-            if separator == ";":  # where that separates, a comma is the decimal point
-                row = [c.replace(",", ".") if _DECIMAL_COMMA.fullmatch(c) else c for c in row]
-            yield line, dict(zip(header, chain(row, [""] * len(header)), strict=False))
+    first = list(islice(rows, _NUMBERS_WITHIN))
+    content = folded(mapped.get("content", "content"))
+    columns = [name for name in header if f"{folded(name)}.".startswith(f"{content}.")]
+    cells = (
+        cell for _, row in first for name, cell in zip(header, row, strict=False) if name in columns
+    )
+    point = decimal_point(cells, separator)
+    for number, row in chain(first, rows):
+        try:
+            if isinstance(row, Broken):
+                raise InstepError(row.problem)
+            if "".join(row[len(header) :]).strip():
+                hint = f"Put quotes around a cell that holds {separator!r}."
+                raise InstepError(f"this row has more cells than the header. {hint}")
+            if "".join(row).strip() and row != header:
+                record = dict(zip(header, chain(row, repeat("")), strict=False))
+                record |= {name: plain_number(record[name], point) for name in columns}
+                yield above + 1 + number, record
+        except InstepError as error:
+            yield above + 1 + number, Broken(str(error))
 
 
 def _rows(lines: Iterable[str], separator: str) -> Iterator[tuple[int, list[str] | Broken]]:

@@ -1,6 +1,7 @@
 """From files, tables or dicts to a log."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from operator import attrgetter
@@ -81,14 +82,14 @@ def _with_names_unified(found: list[tuple[str, Entry]]) -> Iterable[tuple[str, E
     """Give a party one spelling, its commonest. Split `a; b` if either is known to be a party."""
     senders = Counter(entry.sender for _, entry in found)
     names = senders + Counter(entry.receiver for _, entry in found)
-    usual = {name.casefold(): name for name, _ in reversed(names.most_common())}
-    known = {name.casefold() for name in senders}
+    usual = {_key(name): name for name, _ in reversed(names.most_common())}
+    known = {*map(_key, senders)}
 
     def meant(name: str) -> list[str]:
         parts = [part.strip() for part in re.split("[,;|]", name) if part.strip()]
-        if name.casefold() in known or not any(part.casefold() in known for part in parts):
+        if _key(name) in known or not any(_key(part) in known for part in parts):
             parts = [name]
-        return [usual.setdefault(part.casefold(), part) for part in parts]
+        return [usual.setdefault(_key(part), part) for part in parts]
 
     meanings = {name: meant(name) for name in names}
     if all(meaning == [name] for name, meaning in meanings.items()):
@@ -100,6 +101,10 @@ def _with_names_unified(found: list[tuple[str, Entry]]) -> Iterable[tuple[str, E
         for receiver in meanings[entry.receiver]
         if receiver != sender
     )
+
+
+def _key(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).casefold()
 
 
 def _dialogues(found: Iterable[tuple[str, Entry]]) -> list[Dialogue]:

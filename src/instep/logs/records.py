@@ -103,7 +103,8 @@ def _nested(record: Record, columns: list[str], depth: int) -> dict[str, Any] | 
     whole: dict[str, Any] = {}
     for column in columns:
         if (value := record[column]) not in (None, ""):
-            *path, name = column.strip().split(".")[depth:]
+            typed = column.strip() if column.strip()[:1].islower() else column.strip().lower()
+            *path, name = typed.split(".")[depth:]
             inner = whole
             for part in path:
                 if not isinstance(inner.get(part), dict):

@@ -1,0 +1,138 @@
+"""Frames from logs: speed, the chooser's regret, and accuracy on corpora of your own.
+
+    python benchmarks/logs.py speed
+    python benchmarks/logs.py regret
+    python benchmarks/logs.py accuracy BASELINE.py LOG.jsonl...
+
+A baseline takes a training and a test log, and prints JSON with `exact_accuracy`.
+"""
+
+import json
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+from measuring import command
+
+import instep
+
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+import vendors
+
+FOLDS, SEEDS, JOBS = 5, 30, 2000
+
+
+def write(path, messages):
+    path.write_text("".join(json.dumps(message) + "\n" for message in messages))
+    return path
+
+
+def microseconds(call, arguments):
+    times = []
+    for each in arguments:
+        start = time.perf_counter()
+        call(each)
+        times.append(1e6 * (time.perf_counter() - start))
+    return f"median {statistics.median(times):.0f} us, 99% within {np.quantile(times, 0.99):.0f} us"
+
+
+def speed(folder):
+    model = folder / "model.json"
+    for name, generated, per_conversation in (
+        ("protocols", lambda count: vendors.protocols(count, 0.05), 2.96),
+        ("long forms", lambda count: vendors.forms(count, 0), 9),
+    ):
+        for messages in 10**4, 10**5, 10**6:
+            log = write(folder / "log.jsonl", generated(round(messages / per_conversation)))
+            command(f"{name}, learn {messages:,}", "frames", "learn", log, "--out", model)
+        if name == "protocols":
+            command(f"{name}, audit {messages:,}", "frames", "audit", log)
+        test = write(folder / "test.jsonl", generated(round(10**4 / per_conversation)))
+        command(f"{name}, score 10,000", "frames", "score", model, test)
+        loaded, talks = instep.FrameModel.load(model), {}
+        for message in generated(500):
+            talks.setdefault(message["conversation_id"], []).append(message)
+        prefixes = [talk[:end] for talk in talks.values() for end in range(1, len(talk) + 1)]
+        loaded.predict(prefixes[0])
+        print(f"{name}, a prediction from dicts: {microseconds(loaded.predict, prefixes)}")
+
+    chooser, names, random = (
+        instep.Chooser(),
+        [f"v{k}" for k in range(10)],
+        np.random.default_rng(0),
+    )
+    requests = [{"id": k, "kind": f"k{k % 7}", "size": k % 97, "text": "a b"} for k in range(3000)]
+
+    def report(request):
+        chooser.report(names[request["id"] % 10], random.random() < 0.7, request)
+
+    print(f"a report: {microseconds(report, requests)}")
+    print(f"a ranking of ten: {microseconds(lambda r: chooser.rank(r, names), requests)}")
+
+
+def regret():
+    def flat(chances):
+        return (np.tile(chances, (3, 1)).T,) * 2
+
+    special = 0.5 + 0.4 * np.eye(5, 3)
+    worlds = {
+        "specialists, who trade places": lambda _: (special, np.roll(special, 1, 0)),
+        "random by kind, drawn again": lambda random: random.uniform(0.2, 0.95, (2, 5, 3)),
+        "ten vendors and four kinds": lambda random: random.uniform(0.2, 0.95, (2, 10, 4)),
+        "steady, 0.3 to 0.9": lambda _: flat(np.linspace(0.3, 0.9, 3)),
+        "steady, 0.7 to 0.9": lambda _: flat(np.linspace(0.7, 0.9, 5)),
+        "steady, ten at random": lambda random: flat(random.uniform(0.3, 0.95, 10)),
+        "steady, 0.98 among 0.9": lambda _: flat([0.6, 0.8, 0.9, 0.9, 0.98]),
+    }
+    for name, world in worlds.items():
+        seeds = range(1000, 1000 + SEEDS)
+        lost = [vendors.regrets(*world(np.random.default_rng([s, 1])), s, JOBS) for s in seeds]
+        ours, theirs = np.mean(lost, axis=0)
+        print(f"{name}: {ours:.1f} against Thompson's {theirs:.1f}, a ratio of {ours / theirs:.2f}")
+
+
+def accuracy(folder, baseline, *corpora):
+    for corpus in corpora:
+        talks, rows = {}, []
+        for message in map(json.loads, Path(corpus).read_text(encoding="utf-8").splitlines()):
+            talks.setdefault(message["conversation_id"], []).append(message)
+        for fold in range(FOLDS):
+            train, test = (
+                write(
+                    folder / name,
+                    (
+                        m
+                        for k, t in enumerate(talks.values())
+                        if (k % FOLDS == fold) == held
+                        for m in t
+                    ),
+                )
+                for name, held in (("train.jsonl", False), ("test.jsonl", True))
+            )
+            theirs = json.loads(subprocess.check_output([sys.executable, baseline, train, test]))
+            ours = instep.learn_frames(train).score(test)
+            rows.append(
+                [s[k] for k in ("exact_accuracy", "performative_accuracy") for s in (ours, theirs)]
+            )
+        print(
+            "{}: exact {:.3f} against {:.3f}, performative {:.3f} against {:.3f}".format(
+                Path(corpus).name, *np.mean(rows, axis=0)
+            )
+        )
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        match sys.argv[1:]:
+            case ["speed"]:
+                speed(Path(scratch))
+            case ["regret"]:
+                regret()
+            case ["accuracy", baseline, *corpora]:
+                accuracy(Path(scratch), baseline, *corpora)
+            case _:
+                sys.exit(__doc__)
