@@ -6,7 +6,7 @@ from itertools import islice
 from instep.logic.clauses import Clause, Predicate, check_goal, signature
 from instep.logic.solver import Read, Solver
 from instep.logic.syntax import parse_clauses, parse_term
-from instep.logic.terms import LogicError, Term, flaw, plain, variables
+from instep.logic.terms import LogicError, Term, Var, flaw, plain, variables
 from instep.logic.unify import match
 
 MAX_STEPS = 200_000
@@ -75,6 +75,11 @@ class Knowledge:
 
     def defines(self, name: str, arity: int) -> bool:
         return (name, arity) in self._predicates
+
+    def predicates(self) -> dict[tuple[str, int], tuple[Clause, ...]]:
+        """Return the clauses of each name and arity that it `defines`, in order."""
+        each = self._predicates.items()
+        return {(name, n): held.candidates((name, *[Var()] * n)) for (name, n), held in each}
 
     def _solver(self) -> Solver:
         return Solver(self._predicates, self.max_steps)
