@@ -146,9 +146,17 @@ def test_the_same_call_resumes_and_runs_only_what_is_missing(rows, monkeypatch):
             {"teams": {"pair": ["level1", {"name": "level3", "rho": 0.5}]}},
             r"agents\[1\].rho is 0.75",
         ),
+        ({"teams": {"b": ["level0"] * 2}}, "teams.pair is set only there"),
+        ({"trials": 2}, "trials is 3 there and 2 here"),
+        ({"episodes": 21, "trials": 4}, "episodes is 20 there and 21 here"),
+        ({"keep": True}, r"keep is \[\] there and \['pair'\] here"),
         (
-            {"teams": {"pair": ["level1", "level3"], "b": ["level0"] * 2}},
-            "teams.b is set only here",
+            {
+                "warmups": {
+                    "w": {"agents": ["iql"] * 2, "changes": [{"episode": 1, "task": {"size": 7}}]}
+                }
+            },
+            "warmups.w is new",
         ),
     ],
 )
@@ -197,7 +205,7 @@ def test_a_folders_name_is_only_a_name(name):
     ("file", "damage", "message"),
     [
         ("run.json", lambda text: text[:50], "not valid JSON"),
-        ("run.json", lambda text: text.replace(b'"format": 2', b'"format": 9'), "Upgrade"),
+        ("run.json", lambda text: text.replace(b'"format": 3', b'"format": 9'), "Upgrade"),
         ("episodes.parquet", lambda text: text[:-20], "damaged"),
     ],
 )

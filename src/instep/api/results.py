@@ -13,6 +13,7 @@ import polars as pl
 from instep.core.errors import InstepError, suggest
 from instep.core.files import require_empty, write_text
 from instep.core.registry import STUDIES
+from instep.experiments import kept
 from instep.experiments.analysis import Analysis
 from instep.experiments.store import TUNING, Run, RunFolder
 from instep.report import exhibits, exports, tables
@@ -135,6 +136,12 @@ class Results:
             raise InstepError(f"no episode of the team {team!r} was recorded.")
         home = Path(self.folder or "", f"replay-{file_name(team, self._run.teams)}.html")
         return Replay(document(team, blocks), home)
+
+    def agent_file(self, team: str, trial: int = 0, seat: int = 0) -> Path:
+        """Return the file of an agent that the run has kept, for `load` or for "saved:FILE"."""
+        if self.folder is None:
+            raise InstepError("this run has no folder. Run it with `keep = true` and `out`.")
+        return kept.find(self.folder, self._team(team), trial, seat)
 
     def report(self, folder: str | PathLike[str] | None = None) -> Path:
         """Write `report.html` and `figures/` into the run's folder, or into a new one."""

@@ -2,10 +2,11 @@
 
 import logging
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from concurrent.futures import Executor
+from contextlib import ExitStack, contextmanager, suppress
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from pydantic import Field
 
@@ -17,6 +18,7 @@ from instep.core.registry import STUDIES
 from instep.core.settings import Settings
 from instep.experiments.memory import Budget, available
 from instep.experiments.plan import Plan, plan
+from instep.experiments.remote import connected
 from instep.experiments.runner import BATCH, Runner, cores
 from instep.experiments.store import TUNING, MemoryStore, Run, RunFolder, Store
 from instep.studies.study import check_folder, mark_folder
@@ -25,17 +27,37 @@ _log = logging.getLogger("instep")
 
 
 class _Machine(Settings):
-    """How much of the machine a run may use. None of it changes the results."""
+    """Where a run is played, and how much of that it may use. None of it changes the results."""
 
     workers: int | None = Field(ge=1, le=4096)
-    batch: int = Field(ge=1, le=1024)
+    batch: int = Field(BATCH, ge=1, le=1024)
     memory: float | None = Field(gt=0)
+    checkpoint: float | None = Field(None, gt=0)
+    cluster: Any = None
+    executor: Any = None
 
     def budget(self) -> Budget:
         return Budget(available() if self.memory is None else int(self.memory * 1e9))
 
+    @contextmanager
+    def ready(self) -> Iterator[Self]:
+        """Give the same, with the number of workers settled and any cluster as an executor."""
+        if self.executor is not None and not callable(getattr(self.executor, "submit", None)):
+            raise InstepError("executor: give a concurrent.futures.Executor.")
+        if self.cluster is None:
+            # The pools of the standard library and of loky say their size only so.
+            usual = getattr(self.executor, "_max_workers", None) or cores()
+            yield self.model_copy(update={"workers": self.workers or usual})
+        elif self.executor is None:
+            with connected(self.cluster) as (executor, usual):
+                workers = self.workers or min(usual, 4096)
+                yield self.model_copy(update={"workers": workers, "executor": executor})
+        else:
+            raise InstepError("give `cluster` or `executor`, and not both.")
+
     def run(self, plan: Plan, store: Store, budget: Budget, show: Callable[[float], None]) -> Run:
-        return Runner(plan, store, budget, show).run(self.workers or cores(), self.batch)
+        runner = Runner(plan, store, budget, show, self.executor, self.checkpoint)
+        return runner.run(self.workers or 1, self.batch)
 
 
 def run(
@@ -45,23 +67,33 @@ def run(
     workers: int | None = None,
     batch: int = BATCH,
     memory: float | None = None,
+    checkpoint: float | None = None,
+    cluster: Any = None,
+    executor: Executor | None = None,
     report: bool = True,
     progress: bool = True,
 ) -> Results:
     """Run an experiment, given as a TOML file or as a dict with the same keys.
 
     With `out`, the run is stored in that folder, along with its report unless `report` is false,
-    and the same call resumes it. Without, it is kept in memory.
+    and the same call resumes it. Without, it is kept in memory. Long compiled trials leave a
+    checkpoint every `checkpoint` seconds (30, or more if they are large).
 
     Each of `workers` threads (one for each core) advances `batch` trials together, within `memory`
-    gigabytes in all (most of what is free). None of the three changes the results.
+    gigabytes in all (most of what is free). They do so on an `executor` if there is one, or on a
+    Dask `cluster`, given as itself or as its scheduler's address. None of this changes the results.
     """
-    machine = _Machine.parse({"workers": workers, "batch": batch, "memory": memory})
-    planned, budget = plan(experiment), machine.budget()
+    where = {"checkpoint": checkpoint, "cluster": cluster, "executor": executor}
+    given = _Machine.parse({"workers": workers, "batch": batch, "memory": memory, **where})
+    planned, budget = plan(experiment), given.budget()
     if out is None:
-        return _in_memory(planned, machine, budget, progress)
-    with (folder := RunFolder(Path(out).expanduser(), planned.manifest)).writing():
-        results = _in_folder(planned, folder, machine, budget, progress)
+        with given.ready() as machine:
+            return _in_memory(planned, machine, budget, progress)
+    (folder := RunFolder(Path(out).expanduser(), planned.manifest)).check()
+    with ExitStack() as writing:
+        with given.ready() as machine:
+            writing.enter_context(folder.writing())
+            results = _in_folder(planned, folder, machine, budget, progress)
         if report:
             results.report()
     return results
@@ -85,7 +117,7 @@ def _in_folder(
         with (inner := RunFolder(folder.path / TUNING, planned.tuning.manifest)).writing():
             tuning = _in_folder(planned.tuning, inner, machine, budget, progress)
         planned = planned.narrowed(tuning.best)
-        folder.narrow(planned.manifest)
+        folder.adopt(planned.manifest)
     with progress_bar(planned.trials, progress) as show, _salvaging(folder, folder.path):
         return Results(machine.run(planned, folder, budget, show), folder.path, tuning)
 
@@ -111,12 +143,15 @@ def reproduce(
     trials: int | None = None,
     workers: int | None = None,
     memory: float | None = None,
+    cluster: Any = None,
+    executor: Executor | None = None,
     progress: bool = True,
 ) -> StudyResults:
     """Run a bundled study into the folder `out` (`runs/<study>`), and write its report."""
-    machine = _Machine.parse({"workers": workers, "batch": BATCH, "memory": memory})
+    where = {"cluster": cluster, "executor": executor}
+    given = _Machine.parse({"workers": workers, "memory": memory, **where})
     experiments, study = STUDIES.load(study, "study").experiments(trials), study.lower()
-    path, budget = Path("runs", study) if out is None else Path(out).expanduser(), machine.budget()
+    path, budget = Path("runs", study) if out is None else Path(out).expanduser(), given.budget()
     plans = {arm: plan(experiment) for arm, experiment in experiments.items()}
     folders = {arm: RunFolder(path / arm, planned.manifest) for arm, planned in plans.items()}
     check_folder(path, study)
@@ -124,7 +159,7 @@ def reproduce(
         folder.check(whole=path)
 
     total, before = sum(planned.trials for planned in plans.values()), 0
-    with locked(path), progress_bar(total, progress) as show:
+    with given.ready() as machine, locked(path), progress_bar(total, progress) as show:
         mark_folder(path, study)
         for arm, folder in folders.items():
             with folder.writing():

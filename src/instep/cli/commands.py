@@ -32,6 +32,9 @@ Workers = Annotated[
 Memory = Annotated[
     float | None, Option(metavar="GB", help="Memory to use.", show_default="most of what is free")
 ]
+Cluster = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Run the trials on this Dask scheduler's workers.")
+]
 
 
 def _print_version(wanted: bool) -> None:
@@ -64,13 +67,16 @@ def reproduce(
     ] = None,
     workers: Workers = None,
     memory: Memory = None,
+    cluster: Cluster = None,
     as_json: Json = False,
 ) -> None:
     """Run a bundled study, and give a verdict on each claim of its paper."""
     folders = {study: out} if study else {name: out and out / name for name in STUDIES.entries}
     with _resumable():
         done = {
-            name: instep.reproduce(name, folder, trials=trials, workers=workers, memory=memory)
+            name: instep.reproduce(
+                name, folder, trials=trials, workers=workers, memory=memory, cluster=cluster
+            )
             for name, folder in folders.items()
         }
     if as_json and not study:
@@ -88,11 +94,23 @@ def run(
     ] = None,
     workers: Workers = None,
     memory: Memory = None,
+    cluster: Cluster = None,
+    checkpoint: Annotated[
+        float | None,
+        Option(metavar="SECONDS", help="Time between checkpoints.", show_default="30 or more"),
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Run an experiment and write its report. The same command resumes it."""
     with _resumable():
-        results = instep.run(file, out or Path("runs", file.stem), workers=workers, memory=memory)
+        results = instep.run(
+            file,
+            out or Path("runs", file.stem),
+            workers=workers,
+            memory=memory,
+            checkpoint=checkpoint,
+            cluster=cluster,
+        )
     _show(results, as_json)
 
 
@@ -166,7 +184,7 @@ def list_(as_json: Json = False) -> None:
             print(f"{entry['name']} ({kind[:-1]}). {entry['description']}")
             print(Table(["Key", "Default", "Meaning"], rows), end="\n\n")
     print("Other tasks: pettingzoo:ID, openspiel:GAME, gymnasium:PACKAGE:ID, python:MODULE:NAME.")
-    print("Your own agents: python:MODULE:NAME.")
+    print("Your own agents: python:MODULE:NAME. Saved ones: saved:FILE.")
 
 
 def _meaning(parameter: dict[str, Any]) -> str:

@@ -1,9 +1,12 @@
 """Reading and writing our files, so that a crash or a mistake destroys nothing."""
 
+import errno
 import json
+import os
+import re
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -12,17 +15,34 @@ from filelock import FileLock, Timeout
 
 from instep.core.errors import InstepError
 
+_NO_ROOM = errno.ENOSPC, errno.EDQUOT, errno.EFBIG
+
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Give a file to write, which becomes `path` only once it is whole."""
-    path.parent.mkdir(parents=True, exist_ok=True)
+    """Give a file to write, which becomes `path` only once it is whole and on the disk."""
     draft = path.absolute().with_name(f".{uuid.uuid4().hex}{path.suffix}")
     try:
+        path.parent.mkdir(parents=True, exist_ok=True)
         yield draft
+        with draft.open("r+b") as file:
+            os.fsync(file.fileno())
         draft.replace(path)
+    except OSError as error:
+        if error.errno not in _NO_ROOM:
+            raise
+        cause = os.strerror(error.errno or 0)
+        raise InstepError(f"{path} cannot be written: {cause}. Make room, and try again.") from None
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(FileNotFoundError, NotADirectoryError):
+            draft.unlink()
+
+
+def clear_drafts(paths: Iterable[Path]) -> None:
+    """Delete those of `paths` that `replacing` was still writing when its process was killed."""
+    for path in paths:
+        if re.fullmatch(r"\.[0-9a-f]{32}", path.stem):
+            path.unlink(missing_ok=True)
 
 
 def write_text(path: Path, text: str) -> None:
@@ -30,20 +50,36 @@ def write_text(path: Path, text: str) -> None:
         draft.write_text(text, encoding="utf-8")
 
 
+def write_bytes(path: Path, data: bytes) -> None:
+    with replacing(path) as draft:
+        draft.write_bytes(data)
+
+
 def read_text(path: str | PathLike[str], max_length: int) -> str:
     """Read a file that a user wrote."""
     try:
-        with Path(path).expanduser().open(encoding="utf-8-sig") as file:
+        with _opening(), Path(path).expanduser().open(encoding="utf-8-sig") as file:
             text = file.read(max_length + 1)
-    except FileNotFoundError:
-        raise InstepError("no such file.") from None
-    except OSError as error:
-        raise InstepError(f"cannot be read: {error.strerror}.") from None
     except UnicodeDecodeError:
         raise InstepError("this is not UTF-8 text. Save the file as UTF-8.") from None
     if len(text) > max_length:
         raise InstepError(f"this file can be at most {max_length // 2**20} MiB.")
     return text
+
+
+def read_bytes(path: str | PathLike[str]) -> bytes:
+    with _opening():
+        return Path(path).expanduser().read_bytes()
+
+
+@contextmanager
+def _opening() -> Iterator[None]:
+    try:
+        yield
+    except FileNotFoundError:
+        raise InstepError("no such file.") from None
+    except OSError as error:
+        raise InstepError(f"cannot be read: {error.strerror}.") from None
 
 
 def read_json(path: Path, newest_format: int | None = None) -> Any:

@@ -5,6 +5,8 @@ import hashlib
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
+from functools import cache
+from pathlib import Path
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
@@ -27,6 +29,14 @@ def fingerprint(value: Any, is_known: Callable[[str], bool]) -> str:
             parts = _parts(value, is_known)
             queue += [len(parts), *parts]
     return digest.hexdigest()[:12]
+
+
+@cache
+def package_digest() -> str:
+    """Digest all of instep's sources. Line ends are left out, as they differ between systems."""
+    files = sorted(Path(__file__).parents[1].rglob("*.py"), key=lambda file: file.parts)
+    lines = (line for file in files for line in file.read_bytes().splitlines())
+    return hashlib.sha256(b"\n".join(lines)).hexdigest()[:12]
 
 
 def _parts(value: Any, is_known: Callable[[str], bool]) -> list[Any]:

@@ -4,9 +4,13 @@ import copy
 import io
 import pickle
 import random
+import sys
 import threading
-from contextlib import ExitStack, suppress
+from collections.abc import Mapping
+from contextlib import AbstractContextManager, ExitStack, suppress
 from operator import getitem
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from types import CodeType
 from typing import Any
 
@@ -40,6 +44,49 @@ def pickled(value: Any) -> bytes:
                 f"your task or agent cannot be copied to another process ({error}). Give a class "
                 "or a function that makes it, and open files and connections in there."
             ) from None
+
+
+class Parcel:
+    """A value for an executor to carry. Within one process it is handed over as it is."""
+
+    def __init__(self, value: Any) -> None:
+        self.data, self._opened, self.travelled = pickled(value), [value], False
+
+    def open(self) -> Any:
+        if not self._opened:
+            self._opened.append(pickle.loads(self.data))
+        return self._opened[0]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"data": self.data, "_opened": [], "travelled": True}
+
+
+class Guestroom:
+    """Where a worker keeps the user's modules, for the imports that their code makes as it runs."""
+
+    def __init__(self, in_use: AbstractContextManager[Any]) -> None:
+        self._in_use = in_use
+        self._sources: Mapping[str, bytes] = {}
+        self._leave = ExitStack()
+
+    def install(self, sources: Mapping[str, bytes]) -> None:
+        """Make imports find these files, and no longer those of an earlier run."""
+        if sources == self._sources or not sources:
+            return
+        with self._in_use:
+            if sources == self._sources:  # another thread came first
+                return
+            self._leave.close()
+            folder = self._leave.enter_context(TemporaryDirectory(prefix="instep-"))
+            for name, source in sources.items():
+                Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
+                Path(folder, name).write_bytes(source)
+            sys.path.insert(0, folder)
+            self._leave.callback(sys.path.remove, folder)
+            for name in *self._sources, *sources:
+                module = name.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
+                sys.modules.pop(module, None)
+            self._sources = sources
 
 
 def _dumps(value: Any) -> bytes:

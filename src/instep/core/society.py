@@ -1,9 +1,10 @@
 """The contract of a task whose agents talk. It is plain Python, and is played round by round."""
 
 from abc import abstractmethod
-from typing import ClassVar, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 from instep.core.arrays import Array
+from instep.core.errors import InstepError
 from instep.core.exhibit import Exhibit
 from instep.core.trial import AgentSettings, TaskSettings
 
@@ -38,3 +39,14 @@ class Society(TaskSettings):
     @abstractmethod
     def community(self, stream: int, watched: bool, running: Community | None = None) -> Community:
         """Start a trial with no one seated, or carry these settings over to a `running` one."""
+
+    def kept(self, community: Any) -> dict[str, bytes]:
+        """Return a file for each member that learns, named by seat and kind, as in "0.json"."""
+        return {}
+
+    def saved(self, data: bytes) -> tuple[str, dict[str, Any]]:
+        """Check such a file, and return the name and the parameters of its member."""
+        raise InstepError("this task cannot seat a saved agent.")
+
+    def recall(self, community: Any, seat: int, data: bytes, frozen: bool) -> None:
+        """Give the member that has just taken `seat` all that the one in a file had learned."""

@@ -5,8 +5,10 @@ from collections.abc import Callable, Generator, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Generic, Literal, NamedTuple, Protocol, Self, TypeVar
 
+from instep.core.archive import Arrays
 from instep.core.arrays import Array
 from instep.core.exhibit import Exhibit
+from instep.core.origin import Origin
 from instep.core.scene import Film
 from instep.core.settings import Settings
 
@@ -22,6 +24,18 @@ Takeover = Literal["values", "whole", "frozen"]
 
 class AgentSettings(Settings):
     """An agent's parameters."""
+
+    _origin: Origin | None = None
+
+    @property
+    def origin(self) -> Origin | None:
+        """The saved agent that it starts as, if it is not new."""
+        return self._origin
+
+    def starting_as(self, origin: Origin) -> Self:
+        seated = self.model_copy()
+        seated._origin = origin
+        return seated
 
     def described(self) -> dict[str, Any]:
         """Return them as the user would write them."""
@@ -89,6 +103,8 @@ class Setup(Generic[TaskT, AgentT]):
     discount: float | None = None  # record the discounted return too
     scored: bool = True  # record how well agents predict their partners
     filmed: bool = True
+    kept: bool = False  # its agents are saved at its end
+    files: Mapping[str, bytes] = field(default_factory=dict)  # of saved agents, on a worker
 
     @property
     def sitters(self) -> list[tuple[int, AgentT]]:
@@ -115,6 +131,17 @@ class Outcome(NamedTuple):
     players: list[Any]  # its agents, if other trials are to start from them
     exhibit: Exhibit | None = None
     evaluations: Mapping[int, dict[str, Array]] = {}  # their columns, by the training before them
+    kept: Mapping[str, bytes] = {}  # its agents' files, named by seat and kind, as in "0.npz"
+
+
+class Checkpoints(Protocol):
+    """Where an engine that can take a trial up again leaves its state."""
+
+    every: float | None  # seconds, if the user has said
+
+    def get(self, trial: int) -> Arrays | None: ...
+
+    def put(self, trial: int, arrays: Arrays) -> None: ...
 
 
 class Engine(Protocol):
@@ -131,5 +158,6 @@ class Engine(Protocol):
         trials: range,
         starts: Sequence[list[Any]] | None,
         claim: Callable[[int], None],
+        checkpoints: Checkpoints,
     ) -> Generator[float, None, list[Outcome]]:
         """Yield the number of trials done, after each bounded piece of work."""

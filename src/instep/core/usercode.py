@@ -68,14 +68,28 @@ def _prefer(folder: Path, package: str) -> None:
 
 def sources(module: str) -> dict[str, str]:
     """Digest the file of a user's module, and those of the modules imported from beside it."""
+    near = _beside(root) if (root := _root(module)) else {}
+    return {name: digest for name, file in near.items() if (digest := _digest(file))}
+
+
+def own_sources() -> dict[str, bytes]:
+    """Return the text of all the user's modules, by their paths from where they are imported."""
+    roots = {root for module in own_modules() if (root := _root(module.__name__))}
+    files = {name: file for root in sorted(roots) for name, file in _beside(root).items()}
+    return {name: f.read_bytes() for name, f in files.items() if f.suffix == ".py" and f.is_file()}
+
+
+def _root(module: str) -> Path | None:
     if (file := _own_file(module)) is None:
-        return {}
-    root = file.parents[module.count(".") + (file.name == "__init__.py")]
+        return None
+    return next(iter(file.parents[module.count(".") + (file.name == "__init__.py") :]), None)
+
+
+def _beside(root: Path) -> dict[str, Path]:
     files = [f for f in map(_own_file, list(sys.modules)) if f and f.is_relative_to(root)]
     for importer in files:  # some are imported only later, inside a function
         files += {f for f in _imports(importer, root) if f not in files}
-    near = {file.relative_to(root).as_posix(): _digest(file) for file in files}
-    return {name: digest for name, digest in sorted(near.items()) if digest}
+    return dict(sorted((file.relative_to(root).as_posix(), file) for file in files))
 
 
 def _imports(file: Path, root: Path) -> list[Path]:

@@ -1,6 +1,5 @@
 """A learner in the user's own loop, running the very kernels that the engine runs."""
 
-import json
 import secrets
 import zipfile
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -9,37 +8,19 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from pydantic import Field
 
-from instep.core.arrays import Array
+from instep.core.archive import Arrays
 from instep.core.errors import InstepError, located
-from instep.core.files import check_format, replacing
-from instep.core.registry import AGENTS
+from instep.core.files import read_bytes, write_bytes
 from instep.core.seeds import streams
-from instep.core.settings import Settings
 from instep.engine import loop
-from instep.engine.states import Numbering, as_bytes
-from instep.kernel.contract import Learner
-from instep.kernel.step import MAX_RANGE, MAX_REWARD, Space, new_step
+from instep.engine.saved import Header, Saved, Seat
+from instep.engine.sight import Digests
+from instep.engine.states import Components, Numbering, as_bytes
+from instep.kernel.step import MAX_REWARD, new_step
 
-FORMAT = 2
 _MASKS_KEPT = 10_000
 _NUMBERS = (float, int, np.floating, np.integer, np.bool_)
-
-
-class _Seat(Settings):
-    name: str
-    actions: int = Field(ge=1)
-    partners: int = Field(ge=0, le=32)
-    seed: int = Field(ge=0)
-
-
-class _Saved(Settings):
-    format: int
-    seat: _Seat
-    parameters: dict[str, Any]
-    observations: list[Any]
-    pending: int | None  # the action that it has yet to learn from
 
 
 class Agent:
@@ -60,27 +41,33 @@ class Agent:
         **parameters: Any,
     ) -> None:
         seed = secrets.randbits(63) if seed is None else seed
-        self._seat = _Seat.parse(
-            {"name": name, "actions": actions, "partners": partners, "seed": seed}
-        )
-        self._learner: Learner = AGENTS.load(name, "name", Learner).parse(parameters)
-        if self._learner.state:
-            raise InstepError("state: in your own loop, call the function on each observation.")
-        self._space = Space(self._seat.partners + 1, self._seat.actions, (MAX_RANGE,), masks=True)
+        seat = Seat.parse({"name": name, "actions": actions, "partners": partners, "seed": seed})
+        header = Header(seat=seat, parameters=parameters, observations=[])
+        learner = header.learner()
+        self._become(Saved(header, learner, learner.memory(header.space, streams(1, seat.seed)[0])))
+
+    def _become(self, saved: Saved) -> None:
+        header, self._learner = saved.header, saved.learner
         self._learner.require(None)
-        self._learner.check(self._space)
-        self._states = Numbering()
-        self._pending: int | None = None
+        self._seat, self._view, self._space = header.seat, header.view, header.space
+        self._pending = header.pending
 
         # Writing through a memoryview takes a fraction of the time that a record's field takes.
         step = self._step = new_step(self._space)
+        step.partner = self._space.identities - 1
         self._observation, self._did = step.observation[0].data, step.joint_action[0].data
         self._reward, self._terminated = step.reward.data, step.terminated.data
         self._action, self._masked = step.action.data, False
         self._legal = step.legal[0].data
         self._masks: dict[Any, bytes] = {}  # those that have been checked
         self._alarm = np.zeros(1, np.bool_)
-        self._bind(self._learner.memory(self._space, streams(1, self._seat.seed)[0]))
+        self._vectors = header.observations is None
+        self._states = (
+            Components(self._space.observation, self._observation)
+            if self._vectors
+            else (Digests if self._view.digests else Numbering)(header.observations)
+        )
+        self._bind(saved.memory)
 
     def act(self, observation: Any, legal: Iterable[int] | None = None) -> int:
         """Choose an action. `legal` lists the actions allowed, if not all are."""
@@ -111,9 +98,12 @@ class Agent:
         if len(others) != self._seat.partners:
             raise InstepError(f"give one action for each of the {self._seat.partners} partners.")
         for seat, action in enumerate(others, 1):
-            self._did[seat] = self._checked(action)
+            sat_out = action is None and self._space.turns
+            self._did[seat] = self._seat.actions if sat_out else self._checked(action)
         if not terminated:
             self._see(observation, legal)
+        elif self._vectors:  # a planner learns where its task ends
+            self._states.number(observation)
         self._did[0], self._pending = self._pending, None
         self._reward[0], self._terminated[0] = float(reward), bool(terminated)
         self._run(self._ending if terminated else self._learning)
@@ -129,43 +119,35 @@ class Agent:
         target = Path(path).expanduser()
         if target.exists() and target.stat().st_size and not zipfile.is_zipfile(target):
             raise InstepError(f"{target} holds something else. Choose another name.")
-        with replacing(target) as draft, draft.open("wb") as file:
-            np.savez(file, allow_pickle=False, **self.__getstate__())
+        write_bytes(target, self._saved().to_bytes())
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
+        """Read an agent that `save` wrote, or that a run has kept."""
         agent = cls.__new__(cls)
-        with located(path), Path(path).expanduser().open("rb") as file:
-            try:
-                agent.__setstate__(dict(np.load(file, allow_pickle=False)))
-            except InstepError:
-                raise
-            except (ValueError, TypeError, KeyError, EOFError, zipfile.BadZipFile):
-                raise InstepError("this is not a saved agent, or it is damaged.") from None
+        with located(path):
+            agent._become(Saved.from_bytes(read_bytes(path)))
         return agent
 
-    def __getstate__(self) -> dict[str, Array]:
-        saved = _Saved(
-            format=FORMAT,
+    def __getstate__(self) -> Arrays:
+        return self._saved().arrays()
+
+    def __setstate__(self, arrays: Arrays) -> None:
+        self._become(Saved.from_arrays(arrays))
+
+    def _saved(self) -> Saved:
+        header = Header(
             seat=self._seat,
             parameters=self._learner.model_dump(),
+            view=self._view,
             observations=self._states.observations(),
             pending=self._pending,
         )
-        header = np.frombuffer(json.dumps(saved.model_dump()).encode(), np.uint8)
-        return {"agent": header, **self._learner.export(self._memory)}
-
-    def __setstate__(self, arrays: dict[str, Array]) -> None:
-        header = json.loads(arrays["agent"].tobytes())
-        check_format(header, FORMAT)
-        saved = _Saved.parse(header)
-        Agent.__init__(self, **saved.seat.model_dump(), **saved.parameters)
-        self._states = Numbering(saved.observations)
-        self._pending = None if saved.pending is None else self._checked(saved.pending)
-        self._bind(self._learner.restore(self._space, arrays))
+        return Saved(header, self._learner, self._memory)
 
     def __repr__(self) -> str:
-        return f"<Agent {self._seat.name}, {len(self._states):,} states>"
+        states = self._learner.states(self._space, self._memory)
+        return f"<Agent {self._seat.name}, {len(states):,} states>"
 
     def _bind(self, memory: Any) -> None:
         """Take `memory`, with room for another state, and make the stages that work on it."""

@@ -17,7 +17,7 @@ class Batch:
     def __init__(self, lanes: Sequence[Lane]) -> None:
         self.lanes = lanes
         self._alarm = np.zeros(1, np.bool_)
-        self._bound = {lane: self._bind(lane) for lane in lanes}
+        self._bound = {lane: self._bind(lane) for lane in lanes if not lane.finished}
         self._schedule()
 
     @property

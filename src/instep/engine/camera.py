@@ -1,9 +1,19 @@
 """Filming the few episodes of a trial that a replay shows."""
 
 from instep.core.scene import Film, Scene
+from instep.core.settings import Settings
 
 MAX_SCENES = 200
 _NEAR_THE_END = 2 * MAX_SCENES
+
+
+class Footage(Settings):
+    """All that a camera has done so far."""
+
+    closing_steps: int
+    films: list[Film]
+    closing: list[Film]
+    scenes: list[Scene] | None
 
 
 class Camera:
@@ -29,6 +39,16 @@ class Camera:
     @property
     def films(self) -> list[Film]:
         return sorted(self._films + self._closing, key=lambda film: film.episode)
+
+    @property
+    def footage(self) -> Footage:
+        shot = {"films": self._films, "closing": self._closing, "scenes": self._scenes}
+        return Footage.parse({"closing_steps": self.closing_steps, **shot})
+
+    @footage.setter
+    def footage(self, shot: Footage) -> None:
+        self.closing_steps, self._scenes = shot.closing_steps, shot.scenes
+        self._films, self._closing = shot.films, shot.closing
 
     def begin(self, episode: int, steps_left: int) -> None:
         if episode in self.wanted or steps_left <= self.closing_steps:

@@ -13,20 +13,28 @@ _BRANCH = 2**48  # apart from the streams of any chain of warm starts
 
 
 def to_the_end(
-    lanes: Sequence[Lane], batched: Callable[[Sequence[Lane]], Batch]
+    lanes: Sequence[Lane],
+    batched: Callable[[Sequence[Lane]], Batch],
+    at_rest: Callable[[], None] | None = None,
 ) -> Generator[float, None, None]:
-    """Yield the number of trials done, after each bounded piece of work."""
-    batch = batched(lanes)
+    """Yield the number of trials done, after each bounded piece of work.
+
+    `at_rest` is called whenever the lanes hold all that is needed to go on from there.
+    """
+    batch, done = batched(lanes), sum(lane.progress for lane in lanes)
     try:
-        while not batch.finished:
-            batch.advance()
-            done = sum(lane.progress for lane in lanes)
-            yield done
+        while True:
             for lane in lanes:
                 if lane.setup.evaluation and lane.evaluation_due():
                     yield from (done for _ in _evaluate(lane, batched))
                     lane.resume()
                     batch.rebind([lane])
+            if batch.finished:
+                return
+            batch.advance()
+            if at_rest and not batch.finished:
+                at_rest()
+            yield (done := sum(lane.progress for lane in lanes))
     finally:
         batch.close()
 
@@ -55,5 +63,6 @@ def _evaluation(lane: Lane) -> Lane:
         discount=setup.evaluation.discount,
         filmed=False,
         followed=False,
+        kept=False,
     )
     return Lane(frozen, lane.space, lane.number, players, lambda _: None)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -54,7 +54,7 @@ class Lane:
         self.clock.steps_left = setup.steps or _NEVER
         self._watch = None if setup.tasks[0].trusted else watch.new_watch(space)
         self._measures = measures = Measures(setup, space)
-        self._roster = Roster(setup, space, luck, starts or (), claim)
+        self._roster = Roster(setup, space, number, luck, starts or (), claim)
         self._roster.open(self.step, self.clock, measures.partner)
 
         room = setup.episodes or _NEVER
@@ -68,12 +68,17 @@ class Lane:
 
         self.evaluations: dict[int, dict[str, Array]] = {}  # by the training before each
         filmed = setup.filmed and number == 0
-        self._camera = Camera(list(setup.tasks), setup.episodes, setup.steps) if filmed else None
+        self.camera = Camera(list(setup.tasks), setup.episodes, setup.steps) if filmed else None
         self._begin_episode()
 
     @property
     def players(self) -> list[Player]:
         return self._roster.players
+
+    @property
+    def state(self) -> tuple[Any, ...]:
+        """All that changes as it is played, but for its log and its players' memories."""
+        return self.step, self.clock, self.world, self._roster.pool, self._measures.state
 
     @property
     def finished(self) -> bool:
@@ -97,7 +102,7 @@ class Lane:
 
     @property
     def filming(self) -> bool:
-        return self._camera is not None and self._camera.rolling
+        return self.camera is not None and self.camera.rolling
 
     def calls(self, alarm: Array) -> list[loop.Call]:
         step, clock = self.step, self.clock
@@ -114,8 +119,8 @@ class Lane:
 
     def attend(self) -> bool:
         """Do what the last tick left to Python. Return whether `calls` may have changed."""
-        if self._camera and self._camera.rolling:
-            self._camera.shoot(self._scene())
+        if self.camera and self.camera.rolling:
+            self.camera.shoot(self._scene())
         if not self.step.pause:
             return False
         self.step.pause = False
@@ -167,9 +172,11 @@ class Lane:
         columns |= self._measures.columns(
             self.log.tallies[:episodes], [mean[:episodes] for mean in self.log.means]
         )
-        films = self._camera.films if self._camera else []
+        films = self.camera.films if self.camera else []
         players = self.players if self.setup.followed else []
-        return Outcome(columns, self._stop(), films, players, evaluations=self.evaluations)
+        kept = self._roster.kept() if self.setup.kept and not self.step.diverged else {}
+        self._claim(sum(map(len, kept.values())))
+        return Outcome(columns, self._stop(), films, players, None, self.evaluations, kept)
 
     def _stop(self) -> Stop | None:
         clock = self.clock
@@ -178,40 +185,47 @@ class Lane:
         cut_short = clock.time == clock.limit < clock.max_steps and self.step.truncated.any()
         return "budget" if cut_short else None
 
+    def enter(self, phase: int) -> None:
+        """Take up the task and the newcomers of the phase that starts at this episode."""
+        self.phase, self.task = phase, self.setup.tasks[phase]
+        self.world = self.task.world()
+        self.clock.max_steps = self.task.max_steps
+        self._roster.begin(phase, self.task)
+
     def _begin_episode(self) -> None:
         clock, episode = self.clock, int(self.clock.episode)
         if episode in self.setup.tasks:
-            self.task = self.setup.tasks[episode]
-            self.world = self.task.world()
-            clock.max_steps = self.task.max_steps
-            self._roster.begin(episode, self.task)
+            self.enter(episode)
         if episode == len(self.log.steps):
-            self._extend_log()
+            self.extend_log(self._room_wanted())
 
         pauses = [len(self.log.steps), self.setup.episodes, *self.setup.tasks]
         clock.pause_steps = 0
-        if self._camera:
-            self._camera.begin(episode, clock.steps_left)
-            pauses.append(self._camera.next_cut(episode))
-            clock.pause_steps = self._camera.closing_steps
+        if self.camera:
+            self.camera.begin(episode, clock.steps_left)
+            pauses.append(self.camera.next_cut(episode))
+            clock.pause_steps = self.camera.closing_steps
         if (mark := self._next_mark()) and self.setup.steps:
             clock.pause_steps = max(clock.pause_steps, self.setup.steps - mark)
         else:
             pauses.append(mark)
         clock.pause_episode = min(pause for pause in pauses if pause and pause > episode)
 
-    def _extend_log(self) -> None:
-        """Make room for the rest of the budget at the present pace, so that little is copied."""
-        room, held = len(self.log.steps), size(self.log)
+    def _room_wanted(self) -> int:
+        """That is for the rest of the budget at the present pace, so that little is copied."""
+        room = len(self.log.steps)
         ahead = 1.05 * self.clock.steps_left / self.log.steps[-room // 4 :].mean()
         wanted = room + int(np.clip(ahead, room // 8 + 1, 64 * room))
-        wanted = min(wanted, self.setup.episodes or wanted)
-        self._claim(held * wanted // room)
-        self.log = log.extended(self.log, wanted)
+        return min(wanted, self.setup.episodes or wanted)
+
+    def extend_log(self, room: int) -> None:
+        held = size(self.log)
+        self._claim(held * room // len(self.log.steps))
+        self.log = log.extended(self.log, room)
         self._claim(-held)
 
     def _end_episode(self) -> None:
-        if self._camera:
+        if self.camera:
             episode = int(self.clock.episode) - 1
             steps, truncated = int(self.log.steps[episode]), bool(self.log.truncated[episode])
-            self._camera.end(episode, steps, truncated, finished=self._stop() is None)
+            self.camera.end(episode, steps, truncated, finished=self._stop() is None)

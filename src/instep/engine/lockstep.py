@@ -6,11 +6,12 @@ from functools import partial
 from typing import Any
 
 from instep.core.errors import InstepError, blamed, located
-from instep.core.trial import Outcome
+from instep.core.trial import Checkpoints, Outcome
 from instep.engine import diagnosis
 from instep.engine.batch import Batch
 from instep.engine.evaluation import to_the_end
 from instep.engine.lane import CompiledSetup, Lane, common_space
+from instep.engine.pacing import Pacer, resumed
 from instep.kernel.step import Space
 
 
@@ -52,20 +53,32 @@ class Lockstep:
         trials: range,
         starts: Sequence[list[Any]] | None,
         claim: Callable[[int], None],
+        checkpoints: Checkpoints | None = None,
     ) -> Generator[float, None, list[Outcome]]:
-        makers = [
-            partial(Lane, setup, self.space(setup), trial, starts[k] if starts else None, claim)
-            for k, trial in enumerate(trials)
-        ]
-        lanes = [make() for make in makers]
-        try:
-            yield from to_the_end(lanes, Batch)
-        except (InstepError, MemoryError):
+        return play(self.space(setup), setup, trials, starts, claim, checkpoints)
+
+
+def play(
+    space: Space,
+    setup: CompiledSetup,
+    trials: range,
+    starts: Sequence[list[Any]] | None,
+    claim: Callable[[int], None],
+    checkpoints: Checkpoints | None,
+) -> Generator[float, None, list[Outcome]]:
+    makers = [
+        partial(Lane, setup, space, trial, starts[k] if starts else None, claim)
+        for k, trial in enumerate(trials)
+    ]
+    lanes = [resumed(make, checkpoints, claim) if checkpoints else make() for make in makers]
+    try:
+        yield from to_the_end(lanes, Batch, Pacer(lanes, checkpoints) if checkpoints else None)
+    except (InstepError, MemoryError, OSError):
+        raise
+    except Exception:
+        for trial, make in zip(trials, makers, strict=True):
+            with located(f"trial {trial}"):
+                diagnosis.explain_exception(make)
+        with blamed("your task"):
             raise
-        except Exception:
-            for trial, make in zip(trials, makers, strict=True):
-                with located(f"trial {trial}"):
-                    diagnosis.explain_exception(make)
-            with blamed("your task"):
-                raise
-        return [lane.outcome() for lane in lanes]
+    return [lane.outcome() for lane in lanes]

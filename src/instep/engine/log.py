@@ -36,12 +36,13 @@ def new_log(episodes: int, seats: int, places: Array, sheet: Array) -> Log:
 def extended(log: Log, episodes: int) -> Log:
     """Return a copy of a full log, with room for `episodes`."""
     longer = new_log(episodes, len(log.returns), log.places, log.sheet)
-    for old, new in zip(_arrays(log), _arrays(longer), strict=True):
+    for old, new in zip(arrays(log), arrays(longer), strict=True):
         new[: len(old)] = old
     return longer
 
 
-def _arrays(log: Log) -> tuple[Array, ...]:
+def arrays(log: Log) -> tuple[Array, ...]:
+    """Return those that have an entry for each episode."""
     return log.steps, log.truncated, *log.returns, log.tallies, *log.means
 
 

@@ -99,6 +99,10 @@ class Measures:
         self._rate = variables(discount=float(setup.discount or 1), counted=0.0)
         self._room = variables(weights=np.zeros((space.partners, space.choices), np.float32))
 
+    @property
+    def state(self) -> tuple[Any, ...]:
+        return self.sheet, self._rate
+
     def calls(self, step: Record, clock: Record, players: Sequence[Player]) -> Iterator[loop.Call]:
         for player in players:
             seat, predict = player.place.seat, player.agent.kernels.predict

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from instep.core.shipping import pickled
 from instep.core.trial import Takeover
 from instep.engine.guests import Guest
+from instep.engine.saved import Saved
 from instep.engine.sight import Sight
 from instep.kernel.contract import Learner
 from instep.kernel.handles import copied, size
@@ -21,39 +22,57 @@ class Place(NamedTuple):
 
 
 class Player:
-    """It may take over from an `earlier` one, and calls `claim(bytes)` before it takes memory."""
+    """It may take over from an `earlier` one, or else from a `saved` one.
+
+    It calls `claim(bytes)` before it takes memory. Its task's observations may be `numbered`.
+    """
 
     def __init__(
         self,
         agent: Learner,
         place: Place,
         space: Space,
+        numbered: bool,
         stream: int,
         earlier: "Player | None",
         takeover: Takeover,
         claim: Callable[[int], None],
+        saved: Saved | None,
     ) -> None:
         self.agent, self.place, self.stream = agent, place, stream
         self.frozen = bool(earlier) and takeover == "frozen"
+        self._numbered = numbered or bool(agent.state)
         if agent.state and not isinstance(agent, Guest):  # it sees the number of a state
             padding = (1,) * (len(space.observation) - 1)
             space = replace(space, observation=(MAX_RANGE, *padding))
-
-        start: Any = earlier and earlier.memory
-        self.memory: Any
-        if self.frozen:
-            self.memory = agent.frozen(start, stream)
-        else:
-            claim(size(start))
-            whole = earlier and takeover == "whole"
-            self.memory = copied(start) if whole else agent.memory(space, stream, start)
-            claim(size(self.memory) - size(start))
+        self.space: Space = earlier.space if earlier else space  # that of its memory
 
         # What it keeps in Python: the numbers of its states, or the user's own agent.
         self.sight: Sight
         self.guest: Any
         self._sealed: bytes | None = None
         self.sight, self.guest = earlier._bequest() if earlier else (Sight(agent.state), None)
+
+        start: Any = earlier and earlier.memory
+        self.memory: Any
+        if saved and agent.origin:
+            self.space, memory, self.sight = saved.seated(agent, space, self._numbered, stream)
+            claim(size(memory))
+            self.frozen = agent.origin.frozen
+            self.memory = agent.frozen(memory, stream) if self.frozen else memory
+        elif self.frozen:
+            self.memory = agent.frozen(start, stream)
+        else:
+            claim(size(start))
+            whole = earlier and takeover == "whole"
+            self.memory = copied(start) if whole else agent.memory(self.space, stream, start)
+            claim(size(self.memory) - size(start))
+
+    def saved(self) -> Saved | None:
+        """A script has nothing to keep, and the user's own agent cannot be stored."""
+        if isinstance(self.agent, Guest) or not self.agent.observes:
+            return None
+        return Saved.of(self.agent, self.space, self.memory, self.sight if self._numbered else None)
 
     def _bequest(self) -> Any:
         if self._sealed:
@@ -63,7 +82,7 @@ class Player:
     def __getstate__(self) -> dict[str, Any]:
         """The user's objects travel sealed, so that only a worker ever rebuilds them."""
         sealed = self._sealed or pickled((self.sight, self.guest))
-        return {"place": self.place, "memory": self.memory, "_sealed": sealed}
+        return {"place": self.place, "space": self.space, "memory": self.memory, "_sealed": sealed}
 
     def make_room(self, claim: Callable[[int], None]) -> None:
         if not self.frozen and self.agent.is_full(self.memory):

@@ -16,7 +16,7 @@ from loky.backend import get_context
 
 from instep.core.errors import InstepError, UserCodeError, blamed, located
 from instep.core.shipping import pickled
-from instep.core.trial import Engine, Outcome
+from instep.core.trial import Checkpoints, Engine, Outcome
 
 # Takes a setup, a trial's number and its starting agents, and yields the share that is done.
 Play: TypeAlias = Callable[[Any, int, Any], Generator[float, None, Outcome]]
@@ -56,6 +56,7 @@ class _Remote:
         trials: range,
         starts: Sequence[list[Any]] | None,
         claim: Callable[[int], None],
+        checkpoints: Checkpoints,
     ) -> Generator[float, None, list[Outcome]]:
         claim(setup.least_bytes)
         [trial], worker = trials, self._processes.idle.get()

@@ -1,14 +1,18 @@
 """Who sits where in a trial: the team, a pool of partners drawn by episode, and newcomers."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 import numpy as np
 
 from instep.core.arrays import Array
+from instep.core.errors import located
 from instep.core.trial import Setup
 from instep.engine import loop
+from instep.engine.games import Environment
 from instep.engine.log import COUNT, TOTAL
 from instep.engine.player import Place, Player
+from instep.engine.saved import Saved
 from instep.kernel.compile import kernel
 from instep.kernel.contract import Learner, Task
 from instep.kernel.random import below
@@ -31,18 +35,20 @@ class Roster:
         self,
         setup: Setup[Task, Learner],
         space: Space,
+        trial: int,
         streams: Iterator[int],
         starts: Sequence[Player],
         claim: Callable[[int], None],
     ) -> None:
         self._setup, self._space, self._streams, self._claim = setup, space, streams, claim
+        self._trial = trial
         earlier = {player.place: player for player in starts}
         seats = list(enumerate(setup.agents))
         first = [next(streams) for _ in seats]  # a seat's luck does not depend on any pool
         self.players = [
             self._player(agent, Place(seat), first[seat], earlier) for seat, agent in seats if agent
         ]
-        self._pool = variables(stream=np.uint64(next(streams)), count=len(setup.pool))
+        self.pool = variables(stream=np.uint64(next(streams)), count=len(setup.pool))
         self.players += [
             self._player(agent, Place(seat, member), next(streams), earlier)
             for seat, sitting in seats
@@ -52,14 +58,20 @@ class Roster:
     def _player(
         self, agent: Learner, place: Place, stream: int, earlier: dict[Place, Player]
     ) -> Player:
-        takeover = self._setup.takeover
-        return Player(agent, place, self._space, stream, earlier.get(place), takeover, self._claim)
+        setup, before = self._setup, earlier.get(place)
+        seat = place, self._space, isinstance(setup.tasks[0], Environment), stream
+        make = partial(Player, agent, *seat, before, setup.takeover, self._claim)
+        if before or not agent.origin:
+            return make(None)
+        data = agent.origin.read(self._trial, setup.files)
+        with located(agent.origin.file(self._trial)):
+            return make(Saved.from_bytes(data))
 
     def open(self, step: Record, clock: Record, noted: Array) -> None:
         step.partner = self._setup.identity
         if self._setup.pool:
             with np.errstate(over="ignore"):  # random streams wrap around
-                _draw(self._pool, step, clock, noted)
+                _draw(self.pool, step, clock, noted)
 
     def begin(self, episode: int, task: Task) -> None:
         """Seat whoever arrives with a change, and tell scripts of the task as it now is."""
@@ -69,6 +81,11 @@ class Roster:
         for player in self.players:
             player.agent.brief(player.memory, task)
 
+    def kept(self) -> dict[str, bytes]:
+        """Return the file of each learner that has a seat to itself."""
+        seated = ((p.place.seat, p.saved()) for p in self.players if p.place.member is None)
+        return {f"{seat}.npz": saved.to_bytes() for seat, saved in seated if saved}
+
     def calls(self, step: Record, clock: Record, noted: Array) -> Iterator[loop.Call]:
         for player in self.players:
             seat, member = player.place
@@ -77,4 +94,4 @@ class Roster:
             yield from (loop.Call((loop.PREPARE, k), body, state) for k, body in enumerate(prepare))
             yield loop.Call((loop.TURN,), turn, state)
         if self._setup.pool:
-            yield loop.Call((loop.CLOSE, 1), _draw, (self._pool, step, clock, noted))
+            yield loop.Call((loop.CLOSE, 1), _draw, (self.pool, step, clock, noted))

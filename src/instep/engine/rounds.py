@@ -28,12 +28,15 @@ def play(setup: SocialSetup, number: int, starts: None) -> Generator[float, None
         for seat, member in arrivals.get(episode, {}).items():
             assert member
             community.seat(seat, member, next(stream))
+            if origin := member.origin:
+                task.recall(community, seat, origin.read(number, setup.files), origin.frozen)
         for name, value in _cells(community.round()):
             if name not in columns:
                 columns[name] = np.empty((episodes, *value.shape), value.dtype)
             columns[name][episode] = value
         yield (episode + 1) / episodes
-    return Outcome(_flattened(columns), None, [], [], community.exhibit())
+    kept = task.kept(community) if setup.kept else {}
+    return Outcome(_flattened(columns), None, [], [], community.exhibit(), kept=kept)
 
 
 def _cells(played: Round) -> Iterator[tuple[str, Array | np.uint32]]:

@@ -3,7 +3,7 @@
 import copy
 import hashlib
 import marshal
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from instep.core.errors import InstepError
@@ -16,9 +16,14 @@ _SOON, _LATER = 500, 20_000  # numbers of states at which it is asked whether th
 class Sight:
     """Numbers the states that the user's `state` function makes of observations, or those."""
 
-    def __init__(self, state: Callable[[Any], Any] | None) -> None:
-        self._state, self._states = state, Numbering()
-        self._looks, self._large, self._next_question = 0, False, _SOON
+    def __init__(
+        self, state: Callable[[Any], Any] | None, known: Iterable[Any] = (), large: bool = False
+    ) -> None:
+        self._state, self._states, self.large = state, Numbering(known), large
+        self._looks, self._next_question = 0, -1 if self._states else _SOON
+
+    def observations(self) -> list[Any]:
+        return self._states.observations()
 
     def copy(self) -> "Sight":
         twin = copy.copy(self)
@@ -30,12 +35,12 @@ class Sight:
         if self._state:
             observation = self._state(own(observation))
         key = as_bytes(observation)
-        if self._large:
+        if self.large:
             observation = key = _digest(key)
         if (known := self._states.by_bytes.get(key)) is not None:
             return known
-        if not self._states and not self._large and len(marshal.dumps(key)) > _LARGE:
-            self._large, observation = True, _digest(key)
+        if not self._states and not self.large and len(marshal.dumps(key)) > _LARGE:
+            self.large, observation = True, _digest(key)
         number = self._states.number(observation)
         if number == self._next_question:
             self._require_recurrence()
@@ -47,7 +52,7 @@ class Sight:
         if self._next_question == _LATER:
             cause = "Perhaps it holds a clock or an id" if states > 0.999 * self._looks else None
         elif states > 0.9 * self._looks and not self._state:
-            if self._large:
+            if self.large:
                 cause = "It is as large as a picture"
             elif len(set(_fractions(self._states.observations()))) > 0.9 * states:
                 cause = "It holds continuous values"
@@ -58,6 +63,16 @@ class Sight:
                 f"learns only from states that recur. {cause}. Give the agent a function that "
                 'keeps what matters and rounds it: { name = "…", state = "python:MODULE:NAME" }'
             )
+
+
+class Digests(Numbering):
+    """Numbers large observations as a `Sight` does."""
+
+    def number(self, observation: Any) -> int:
+        return super().number(_digest(as_bytes(observation)))
+
+    def peek(self, observation: Any) -> int:
+        return super().peek(_digest(as_bytes(observation)))
 
 
 def _digest(key: Any) -> str:

@@ -53,6 +53,35 @@ class Numbering:
         return list(self._numbers)
 
 
+class Components:
+    """In place of a `Numbering`, for a learner that has seen a compiled task's vectors.
+
+    It writes an observation to `out`, and returns the first component as if that were its number.
+    """
+
+    def __init__(self, ranges: tuple[int, ...], out: Any) -> None:
+        self._ranges, self._out = ranges, out
+
+    def number(self, observation: Any) -> int:
+        given: Any = frozen(observation)
+        vector = given if type(given) is tuple else (given,)
+        pairs = zip(vector, self._ranges, strict=False)
+        fits = (isinstance(x, int | float) and 0 <= x < n and x == int(x) for x, n in pairs)
+        if len(vector) != len(self._ranges) or not all(fits):
+            raise InstepError(
+                f"this agent's observations are {len(self._ranges)} whole numbers, from 0 to below "
+                f"{self._ranges}, as in the task where it learned. It is given {given!r:.80}."
+            )
+        for k, value in enumerate(vector):
+            self._out[k] = int(value)
+        return int(vector[0])
+
+    peek = number
+
+    def observations(self) -> None:
+        return None
+
+
 def own(observation: Any) -> Any:
     """Return a copy for the user's code to keep or change. An environment may use its own again."""
     if type(observation) is np.ndarray:

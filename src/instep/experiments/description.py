@@ -9,7 +9,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, ConfigDict, Field, field_validator, model_validator
 
-from instep.core.errors import InstepError
+from instep.core.errors import InstepError, suggest
 from instep.core.files import read_text
 from instep.core.settings import Settings, lower_keys
 
@@ -177,6 +177,7 @@ class Experiment(Settings):
     teams: dict[Name, Team] = Field(max_length=MAX_TEAMS)
     judge: list[int] | None = Field(None, min_length=1)  # the seats whose reward counts
     predictions: bool = True
+    keep: Any = False  # the agents of all teams, or of those listed
     evaluate: Evaluate | None = None
     partners: Partners | None = None
     crossplay: Meeting | None = None
@@ -202,6 +203,20 @@ class Experiment(Settings):
     @classmethod
     def _one_seat(cls, given: Any) -> Any:
         return [given] if isinstance(given, int | str) else given
+
+    @model_validator(mode="after")
+    def _keeps_its_teams(self) -> Self:
+        if not isinstance(self.keep, bool | list | tuple):
+            raise ValueError("keep: give true, or a list of the teams whose agents to keep.")
+        for name in self.kept_teams:
+            if not isinstance(name, str) or name not in self.teams:
+                advice = suggest(str(name), self.teams)
+                raise ValueError(f"keep: no team is called {name!r}. {advice}")
+        return self
+
+    @property
+    def kept_teams(self) -> list[str]:
+        return list(self.teams if self.keep is True else self.keep or ())
 
     @field_validator("teams")
     @classmethod

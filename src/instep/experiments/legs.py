@@ -22,6 +22,8 @@ def inherited_seats(setup: AnySetup, earlier: AnySetup, where: str) -> list[int]
     for seat, agent in enumerate(setup.agents):
         if not (agent and (before := last.get(seat)) and agent.observes and before.observes):
             continue
+        if agent.origin:  # it starts from its file
+            continue
         alike = agent.can_follow(before) and before.can_follow(agent)
         if not (alike and agent.state is before.state):
             raise InstepError(

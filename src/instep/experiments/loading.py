@@ -14,13 +14,15 @@ from instep.core.settings import plain
 from instep.core.society import Society
 from instep.core.trial import AgentSettings, TaskSettings
 from instep.experiments.description import Named, Seated
+from instep.experiments.saved import SavedAgents, is_saved
 
 
 class Loader:
     """A user's modules are looked for in `folder`. Numba is imported only where it is needed."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, trials: int = 1) -> None:
         self._folder = folder.absolute()
+        self._saved = SavedAgents(self._folder, trials)
         self.sources: dict[str, str] = {}  # a digest or a version of each piece of outside code
 
     def task(self, given: Named, where: str) -> TaskSettings:
@@ -65,7 +67,10 @@ class Loader:
                 keys["state"] = self._function(given.state)
 
         agent: AgentSettings
-        if isinstance(source, str) or isinstance(task, Society):
+        if is_saved(source):
+            agent = self._saved.agent(source, keys, task, where)
+            self.sources |= self._saved.digests
+        elif isinstance(source, str) or isinstance(task, Society):
             kind = AGENTS.load(self.described(given.name), where, task.member)
             typed = set(map(str.lower, keys))
             usual = {k: v for k, v in task.agent_defaults.items() if k in kind.model_fields}
@@ -84,7 +89,8 @@ class Loader:
     def filled(self, given: Seated, agent: AgentSettings) -> Any:
         """Return an agent as the user would write it, with every default."""
         state = {} if given.state is None else {"state": given.state}
-        return self.described({"name": given.name, **agent.described(), **state})
+        frozen = {"frozen": agent.origin.frozen} if agent.origin else {}
+        return self.described({"name": given.name, **agent.described(), **state, **frozen})
 
     def task_keys(self, given: Named) -> list[str]:
         source = self._find(given.name, "task.name")
@@ -96,6 +102,8 @@ class Loader:
 
     def agent_keys(self, given: Seated) -> list[str]:
         source = self._find(given.name, "teams")
+        if is_saved(source):
+            return ["frozen", *self.agent_keys(Seated(name=self._saved.kind(source)))]
         if isinstance(source, str):
             kind = AGENTS.load(source, "teams")
             return [k for k in kind.model_fields if k != "state" or kind.observes]

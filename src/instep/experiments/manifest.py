@@ -9,7 +9,7 @@ from instep.core.settings import Settings
 from instep.core.trial import Measure
 from instep.experiments.description import Experiment
 
-FORMAT = 2
+FORMAT = 3
 
 
 class Phase(Settings):
@@ -53,22 +53,46 @@ class Manifest(Settings):
         experiment = self.experiment
         return bool(experiment.evaluate or experiment.partners or experiment.crossplay)
 
-    def difference(self, other: "Manifest") -> str | None:
-        """Say how `other` differs in anything that bears on the results, if it does."""
-        newer = {"predictions"} if self.format == 1 else set()
-        both = [name for name in self.variants if name in other.variants]
-        old, new = (
-            manifest.experiment.model_dump(exclude=newer)
-            | {
-                "the task's version": manifest.task_version,
-                "the order of teams": list(manifest.experiment.teams),
-                "variants": {name: manifest.variants[name].agents for name in both},
-            }
-            for manifest in (self, other)
+    @property
+    def extent(self) -> tuple[int, list[str]]:
+        """What a later run may add to: the number of trials, and the teams."""
+        return self.experiment.trials, self.teams
+
+    def difference(self, later: "Manifest") -> str | None:
+        """Say how a `later` run differs in anything that bears on these results, if it does."""
+        old, new = self._terms(self), later._terms(self)
+        new["trials"] = min(old["trials"], new["trials"])
+        for name in old["variants"].keys() - new["variants"].keys():  # tuning has yet to pick
+            del old["variants"][name]
+        shared = (name for name in self.sources if name in later.sources)
+        edited = next((name for name in shared if self.sources[name] != later.sources[name]), None)
+        return (
+            _difference(old, new, "")
+            or (edited and f"{edited} has changed since")
+            or _intrusion(self.experiment, later.experiment)
         )
-        shared = (name for name in self.sources if name in other.sources)
-        edited = next((name for name in shared if self.sources[name] != other.sources[name]), None)
-        return _difference(old, new, "") or (edited and f"{edited} has changed since")
+
+    def _terms(self, earlier: "Manifest") -> dict[str, Any]:
+        """Return what is compared, without the teams that an `earlier` run did not have."""
+        terms = self.experiment.model_dump(exclude={"predictions"} if earlier.format == 1 else None)
+        had = earlier.experiment.teams.keys() | earlier.experiment.warmups.keys()
+        for table in "teams", "warmups":
+            terms[table] = {name: team for name, team in terms[table].items() if name in had}
+        return terms | {
+            "keep": sorted(had.intersection(self.experiment.kept_teams)),
+            "the task's version": self.task_version,
+            "variants": {k: v.agents for k, v in self.variants.items() if k in earlier.variants},
+        }
+
+
+def _intrusion(old: Experiment, new: Experiment) -> str | None:
+    """Say how adding a team or a warm-up would change the rows of the others, if it would."""
+    if old.crossplay and list(old.teams) != list(new.teams):
+        return f"under [crossplay] each team has met {list(old.teams)}, and not {list(new.teams)}"
+    for name, warmup in new.warmups.items():
+        if name not in old.warmups and any(change.task for change in warmup.changes or ()):
+            return f"warmups.{name} is new, and its changes may widen what all teams can observe"
+    return None
 
 
 def _difference(old: Any, new: Any, key: str) -> str | None:

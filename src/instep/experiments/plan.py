@@ -61,7 +61,8 @@ def plan(source: str | PathLike[str] | Mapping[str, Any]) -> Plan:
 
 class _Planner:
     def __init__(self, experiment: Experiment, folder: Path) -> None:
-        self._experiment, self._load = experiment, Loader(folder)
+        trials = max(experiment.trials, experiment.tune.trials if experiment.tune else 0)
+        self._experiment, self._load = experiment, Loader(folder, trials)
         self._parents = _parents(experiment)
         self._sweep = Sweep(experiment, self._parents, self._load)
         self._worlds: dict[tuple[int, ...], World] = {}
@@ -89,12 +90,15 @@ class _Planner:
             "seed": seed,
             "tune": None,
             "crossplay": None,
+            "keep": False,
         }
         if partners := whole.manifest.experiment.partners:
             picking["partners"] = partners.model_copy(update={"test": {}})
         described = whole.manifest.experiment.model_copy(update=picking)
         legs = {
-            name: leg._replace(setup=replace(leg.setup, seed=seed, filmed=False, scored=False))
+            name: leg._replace(
+                setup=replace(leg.setup, seed=seed, filmed=False, scored=False, kept=False)
+            )
             for name, leg in whole.training.items()
         }
         tuning = Plan(whole.manifest.model_copy(update={"experiment": described}), legs, {})
@@ -146,6 +150,7 @@ class _Planner:
             identity=len(world.names),
             evaluation=self._evaluation(),
             scored=experiment.predictions,
+            kept=team in experiment.kept_teams,
         )
         if isinstance(entry, Warmup):
             setup = world.for_warmup(setup, entry, where)

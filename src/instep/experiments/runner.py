@@ -6,19 +6,22 @@ import math
 import os
 import threading
 from collections.abc import Callable
-from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_EXCEPTION, Executor, ThreadPoolExecutor, wait
 from contextlib import ExitStack, closing
+from functools import partial
 from itertools import chain, groupby, pairwise
 from typing import NamedTuple
 
 from instep.core.errors import OutOfMemoryError, located
 from instep.core.trial import Outcome
 from instep.experiments import rows
+from instep.experiments.checkpoints import Shelf
 from instep.experiments.engines import Engines
 from instep.experiments.legs import Leg, require_changes_met
 from instep.experiments.memory import Account, Budget
 from instep.experiments.plan import Plan
-from instep.experiments.store import Reel, Run, Store
+from instep.experiments.remote import Courier
+from instep.experiments.store import Extras, Reel, Run, Store
 
 BATCH = 8  # trials in lock-step; more gains nothing
 
@@ -42,14 +45,26 @@ def cores() -> int:
 
 
 class Runner:
-    """Tells `on_progress` the number of trials done, from the thread that calls `run`."""
+    """Tells `on_progress` the number of trials done, from the thread that calls `run`.
+
+    With an `executor`, its threads only hand out the trials, and store what comes back.
+    """
 
     def __init__(
-        self, plan: Plan, store: Store, budget: Budget, on_progress: Callable[[float], None]
+        self,
+        plan: Plan,
+        store: Store,
+        budget: Budget,
+        on_progress: Callable[[float], None],
+        executor: Executor | None = None,
+        checkpoint: float | None = None,
     ) -> None:
         self._plan, self._store, self._budget = plan, store, budget
+        self._shelf = partial(Shelf, store.checkpoints, every=checkpoint)
+        courier = None if executor is None else Courier(executor, plan.manifest.sources)
         legs = chain(plan.training.values(), *plan.meetings.values())
-        self._on_progress, self._engines = on_progress, Engines([leg.setup for leg in legs])
+        self._engines = Engines([leg.setup for leg in legs], courier)
+        self._on_progress = on_progress
         self._stop = threading.Event()
         self._done: dict[int, float] = {}  # by thread, so that none needs a lock
 
@@ -138,6 +153,7 @@ class Runner:
                 if last_user[name] == team:
                     del trained[name]
                     held[name].close()
+                    self._shelf(name, plan.training[name]).clear(job.trials)
 
     def _store_team(self, team: str, job: Job, trained: dict[str, list[Outcome]]) -> None:
         legs, first = [(self._plan.training[team], trained[team])], trained[team][0]
@@ -147,7 +163,10 @@ class Runner:
         frame = rows.from_legs(self._plan.manifest, team, job.trials, legs)
         shown = job.trials[0] == 0 and (first.films or first.exhibit)
         reel = Reel(films=first.films, exhibit=first.exhibit) if shown else None
-        self._store.add(team, job.trials, frame, reel)
+        agents = dict(zip(job.trials, (outcome.kept for outcome in trained[team]), strict=True))
+        self._store.add(team, job.trials, frame, Extras(reel, agents))
+        for leg, _ in legs[1:]:
+            self._shelf(team, leg).clear(job.trials)
 
     def _play(
         self, name: str, leg: Leg, job: Job, trained: dict[str, list[Outcome]], account: Account
@@ -163,7 +182,8 @@ class Runner:
             ]
             for k in range(len(job.trials))
         ]
-        playing = self._engines.of(leg.setup).play(leg.setup, job.trials, starts, account.claim)
+        engine, shelf = self._engines.of(leg.setup), self._shelf(name, leg)
+        playing = engine.play(leg.setup, job.trials, starts, account.claim, shelf)
         counted = leg.phase == "train" and name in job.teams
         before = self._done.get(thread := threading.get_ident(), 0)
         with closing(playing), located(f"team {name!r}"):

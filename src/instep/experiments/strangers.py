@@ -62,4 +62,5 @@ def _after(trained: AnySetup, agents: Mapping[int, object], meeting: Meeting) ->
         takeover="frozen" if meeting.frozen else "whole",
         evaluation=None,
         filmed=False,
+        kept=False,
     )

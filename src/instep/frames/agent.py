@@ -5,14 +5,17 @@ from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from itertools import count
 from os import PathLike
+from pathlib import Path
 from random import Random
 from typing import Any, ClassVar
 
-from instep.core.errors import InstepError
-from instep.frames import learning
+from instep.core.errors import InstepError, located
+from instep.core.files import read_bytes, write_bytes
+from instep.frames import learning, saving
 from instep.frames.conversation import Choice, Conversation, Situation, default_state
 from instep.frames.decision import IMPOSSIBLE, Deliberation, Utility
 from instep.frames.expectation import Continuation
+from instep.frames.flat import FlatFraming
 from instep.frames.frame import ACTION, MAX_STEPS, Frame
 from instep.frames.framing import Framing, Plan, serving
 from instep.frames.message import Message, Name, checked_steps, renamed_apart
@@ -50,17 +53,18 @@ class FrameAgent:
             raise InstepError("`utility` must be a function of (actor, action).")
         book = rulebook if isinstance(rulebook, Rulebook) else Rulebook.read(rulebook)
         self.name, self.parameters = name, Parameters.parse(parameters)
-        self._closing = self.parameters.closing
-        self.knowledge = Knowledge(book.clauses)
-        self._repertoire = Repertoire(book.frames)
-        self._thought = Deliberation(
-            name, self._repertoire, self.knowledge, utility, self.parameters
-        )
-        self._framing = self.framing(name, self._thought, self.parameters, Random(seed), state)
+        self._closing, self._utility, self._abstract = self.parameters.closing, utility, state
+        self.knowledge, self._random = Knowledge(book.clauses), Random(seed)
+        self._think_with(Repertoire(book.frames))
         self._open: dict[tuple[str, Name], Conversation] = {}  # by partner and conversation
         self._closed: OrderedDict[tuple[str, Name], list[Choice]] = OrderedDict()
         # A successor of the same name must not reuse these, or partners would ignore it as late.
         self._names = map(f"{secrets.token_hex(6)}-{{}}".format, count())
+
+    def _think_with(self, repertoire: Repertoire) -> None:
+        me, parameters, self._repertoire = self.name, self.parameters, repertoire
+        self._thought = Deliberation(me, repertoire, self.knowledge, self._utility, parameters)
+        self._framing = self.framing(me, self._thought, parameters, self._random, self._abstract)
 
     @property
     def frames(self) -> list[Frame]:
@@ -165,6 +169,48 @@ class FrameAgent:
             )
         return list(self._open[key].choices if key in self._open else self._closed[key])
 
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the agent, with its knowledge and its open conversations, to a JSON file."""
+        target = Path(path).expanduser()
+        if target.exists() and not saving.START.startswith(read_bytes(path)[: len(saving.START)]):
+            raise InstepError(f"{target} holds something else. Choose another name.")
+        write_bytes(target, saving.dumps(self.memory))
+
+    @classmethod
+    def load(
+        cls,
+        path: str | PathLike[str],
+        utility: Utility,
+        *,
+        state: Callable[[Situation], Hashable] = default_state,
+    ) -> "FrameAgent":
+        """Read an agent that goes on as the saved one would have. No function is in the file."""
+        with located(path):
+            saved = saving.loads(read_bytes(path))
+        agent = object.__new__(FlatAgent if saved.flat and cls is FrameAgent else cls)
+        keys = saved.parameters.model_dump()
+        FrameAgent.__init__(agent, saved.name, Rulebook(()), utility, state=state, **keys)
+        agent.knowledge, agent._random = saved.knowledge, saved.random
+        agent._open, agent._closed = saved.open, saved.closed
+        agent.take_over(saved)
+        return agent
+
+    @property
+    def memory(self) -> saving.Memory:
+        """All that `save` writes. It is not a copy."""
+        own = self.name, isinstance(self._framing, FlatFraming), self.parameters, self.knowledge
+        learned = self._repertoire, self._framing.values.q, self._framing.reliability
+        return saving.Memory(*own, *learned, self._random, self._open, self._closed)
+
+    def take_over(self, earlier: saving.Memory, frozen: bool = False) -> None:
+        """Take what another has learned, but not its knowledge or its conversations."""
+        if frozen:
+            self.parameters = self.parameters.model_copy(
+                update={"learning": False, "choice": "greedy"}
+            )
+        self._think_with(earlier.repertoire)
+        self._framing.values.q, self._framing.reliability = earlier.values, earlier.reliability
+
     def _carry_on(self, talk: Conversation, plan: Plan) -> list[Message]:
         """Send steps for as long as there are any to send. Then wait, or end."""
         replies = []
@@ -227,3 +273,7 @@ class FrameAgent:
 
     def __repr__(self) -> str:
         return f"<FrameAgent {self.name!r}, {len(self._repertoire.routes)} frames>"
+
+
+class FlatAgent(FrameAgent):
+    framing = FlatFraming

@@ -44,7 +44,7 @@ class Framing:
     ) -> None:
         self._me, self._deliberation, self._parameters = me, deliberation, parameters
         self._state = state
-        self._reliability: dict[str, float] = {}
+        self.reliability: dict[str, float] = {}
         self.values = OptionValues(parameters, random)
 
     def plan(self, talk: Conversation) -> Plan:
@@ -64,8 +64,8 @@ class Framing:
     def end(self, talk: Conversation, let_down: bool) -> None:
         if self._parameters.learning:
             self._settle(talk, future=0.0)
-            recency, before = self._parameters.recency, self._reliability.get(talk.partner, 1.0)
-            self._reliability[talk.partner] = recency * before + (1 - recency) * (not let_down)
+            recency, before = self._parameters.recency, self.reliability.get(talk.partner, 1.0)
+            self.reliability[talk.partner] = recency * before + (1 - recency) * (not let_down)
 
     def _starts(self, talk: Conversation) -> Iterator[tuple[Route, Start]]:
         """Yield the frames whose prefix matches: those that are options here, if executable."""
@@ -120,7 +120,7 @@ class Framing:
     def _situation(self, talk: Conversation) -> Situation:
         role, reliability = (
             "opener" if talk.opened else "responder",
-            self._reliability.get(talk.partner, 1.0),
+            self.reliability.get(talk.partner, 1.0),
         )
         return Situation(role, talk.partner, talk.goal, tuple(talk.steps), reliability)
 

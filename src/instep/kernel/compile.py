@@ -9,7 +9,6 @@ from collections.abc import Callable, Hashable
 from contextlib import suppress
 from functools import cache
 from itertools import count
-from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
@@ -22,7 +21,7 @@ from numba.core.compiler import Compiler
 from numba.extending import intrinsic, register_jitable
 
 from instep.core.errors import InstepError
-from instep.core.fingerprint import borrowed, enclosed, fingerprint, is_standard
+from instep.core.fingerprint import borrowed, enclosed, fingerprint, is_standard, package_digest
 from instep.kernel.handles import layout, rebuild
 
 Kernel = Callable[..., Any]
@@ -214,10 +213,8 @@ def _adopt(function: Any, seen: set[Kernel]) -> None:
             _adopt(value, seen)
 
 
-@cache
 def _package_digest() -> str:
-    sources = sorted(Path(__file__).parents[1].rglob("*.py"))
-    return _digest([path.read_bytes() for path in sources], numba.config.BOUNDSCHECK)
+    return _digest(package_digest(), numba.config.BOUNDSCHECK)
 
 
 def _digest(*parts: object) -> str:

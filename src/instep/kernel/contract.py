@@ -101,8 +101,26 @@ class Learner(AgentSettings):
         """Undo `export`. The arrays come from a file: raise a `ValueError` if they do not fit."""
         memory = self.memory(space, 0)
         for name in memory.dtype.names:
-            memory[name] = arrays[name]
+            memory[name] = checked(arrays, name, np.array(memory[name]))
         return memory
+
+    def states(self, space: Space, memory: Any) -> Array:
+        """Return a row for each state that it remembers, within `space.key_ranges`."""
+        return np.zeros((0, len(space.key_ranges)), np.int64)
+
+    def moved(
+        self, earlier: "Learner", memory: Any, space: Space, stream: int, states: Array
+    ) -> Any:
+        """Return a memory in `space` with all that `earlier` has learned, of these `states`."""
+        return self.memory(space, stream)
+
+
+def checked(arrays: dict[str, Array], name: str, like: Array, length: int | None = None) -> Array:
+    """Return a stored array, which must be finite and `like` another, but for any `length`."""
+    array, shape = arrays[name], like.shape if length is None else (length, *like.shape[1:])
+    if (array.dtype, array.shape) != (like.dtype, shape) or not np.isfinite(array).all():
+        raise ValueError(f"{name} should be finite {like.dtype} of shape {shape}")
+    return array
 
 
 class Task(TaskSettings):

@@ -116,11 +116,26 @@ def contents(table: Table) -> tuple[Array, Array]:
     return slots["key"][np.argsort(slots["row"])], table.rows[1 : table.cursor.used]
 
 
+def packed(ranges: Sequence[int], observations: Array) -> Array:
+    """Return the key of each observation."""
+    return np.asarray(observations @ _packing(ranges).T)
+
+
+def unpacked(ranges: Sequence[int], keys: Array) -> Array:
+    """Undo `packed`."""
+    packing = _packing(ranges)
+    return np.asarray(keys[:, packing.argmax(axis=0)] // packing.max(axis=0) % np.array(ranges))
+
+
 def filled(like: Table, keys: Array, rows: Array) -> Table:
     """Undo `contents`, into a table laid out as `like` is."""
     entries = np.zeros(len(rows), like.slots.dtype)
     entries["key"], entries["row"] = keys, np.arange(1, len(rows) + 1)
-    used = np.concatenate([like.rows[:1], rows], dtype=like.rows.dtype)
+    return rebuilt(like, entries, np.concatenate([like.rows[:1], rows], dtype=like.rows.dtype))
+
+
+def rebuilt(like: Table, entries: Array, used: Array) -> Table:
+    """Return a table laid out as `like` is, with these slots and rows, and room for more."""
     return _built(like.cursor, entries, used, max(len(like.rows), 2 ** len(used).bit_length()))
 
 

@@ -10,13 +10,14 @@ from instep.core.arrays import Array
 from instep.core.errors import InstepError
 from instep.kernel import table
 from instep.kernel.compile import kernel
-from instep.kernel.contract import Learner, SeatKernel, SeatKernels
+from instep.kernel.contract import Learner, SeatKernel, SeatKernels, checked
 from instep.kernel.records import Record, variables
 from instep.kernel.step import NEW_STATES, Space
 from instep.learners import exploration
 from instep.learners.equations import Value
 
 MAX_JOINT_ACTIONS = 20_000  # Q-values for one state, over all seats' actions
+_SCHEDULED = "turns", "beta", "epsilon"
 
 
 class Memory(NamedTuple):
@@ -100,24 +101,43 @@ class Tabular(Learner):
         return arrays | {"keys": keys} | kept
 
     def _kept(self, memory: Memory) -> tuple[str, ...]:
-        scheduled = ("turns", "beta", "epsilon") if len(memory.mind.turns) else ()
+        scheduled = _SCHEDULED if len(memory.mind.turns) else ()
         return *self.kept, *scheduled, *["boost", "choices"] * (getattr(self, "beta", 0) == "auto")
 
     def restore(self, space: Space, arrays: dict[str, Array]) -> Memory:
-        memory, states = self.memory(space, 0), len(arrays["keys"])
+        memory, keys = self.memory(space, 0), arrays["keys"]
         for name, empty in Tabular.export(self, memory).items():
-            array = arrays[name]
-            shape = empty.shape if name in self._kept(memory) else (states, *empty.shape[1:])
-            if (array.dtype, array.shape) != (empty.dtype, shape) or not np.isfinite(array).all():
-                raise ValueError(f"{name} should be finite {empty.dtype} of shape {shape}")
-        if arrays["acted_in"] > states:
+            checked(arrays, name, empty, None if name in self._kept(memory) else len(keys))
+        if arrays["acted_in"] > len(keys):
             raise ValueError("acted_in is not one of its states")
-        rows = np.empty(states, memory.table.rows.dtype)
+        proper = table.packed(space.key_ranges, table.unpacked(space.key_ranges, keys))
+        rows = np.empty(len(keys), memory.table.rows.dtype)
         for name in _filled_fields(rows):
             rows[name] = arrays[name]
         for name in self._kept(memory):
             memory.mind[name] = arrays[name]
-        return memory._replace(table=table.filled(memory.table, arrays["keys"], rows))
+        states = table.filled(memory.table, keys, rows)
+        if (proper != keys).any() or np.count_nonzero(states.slots["row"]) < len(keys):
+            raise ValueError("keys should all differ, and lie within the ranges")
+        return memory._replace(table=states)
+
+    def states(self, space: Space, memory: Memory) -> Array:
+        return table.unpacked(space.key_ranges, table.contents(memory.table)[0])
+
+    def moved(
+        self, earlier: Learner, memory: Memory, space: Space, stream: int, states: Array
+    ) -> Memory:
+        fresh, old = self.memory(space, stream), memory.table.rows[1 : 1 + len(states)]
+        rows = fresh.table.rows[:1].repeat(len(states))
+        for name in _filled_fields(rows):
+            overlay(rows[name], old[name])
+        own = {"stream", "acted_in", "boost"}
+        if any(getattr(self, k, None) != getattr(earlier, k, None) for k in ("beta", "epsilon")):
+            own |= set(_SCHEDULED)
+        for name in set(self._kept(fresh)) - own:
+            overlay(fresh.mind.base[name], memory.mind.base[name])
+        keys = table.packed(space.key_ranges, states)
+        return fresh._replace(table=table.filled(fresh.table, keys, rows))
 
 
 class _Exploration(Learner):
@@ -134,6 +154,12 @@ class _Exploration(Learner):
 
 class Valuing(Tabular, _Exploration):
     """A learner that chooses by the values of its actions."""
+
+
+def overlay(new: Array, old: Array) -> None:
+    """Copy what the two have in common. One may lack a partner's last choice, which is "none"."""
+    common = tuple(map(slice, map(min, new.shape, old.shape)))
+    new[common] = old[common]
 
 
 def _filled_fields(rows: Array) -> list[str]:

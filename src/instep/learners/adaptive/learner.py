@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from instep.core.arrays import Array
+from instep.core.errors import InstepError
 from instep.kernel.contract import Learner
 from instep.kernel.handles import copied
 from instep.kernel.records import Record
@@ -17,7 +18,7 @@ from instep.learners.adaptive.memory import Memory
 from instep.learners.equations import Value
 from instep.learners.explanation import Explanation, by_partner, looking_at
 from instep.learners.partners import fresh_models
-from instep.learners.tabular import Tabular
+from instep.learners.tabular import Tabular, overlay
 
 Part = Literal[
     "planning",
@@ -72,7 +73,7 @@ class Adaptive(Tabular):
     joint = True
     effort = 16
     tallies = ("changes", "recalls", "planned")
-    kept: ClassVar[tuple[str, ...]] = (*Tabular.kept, *_LEARNED, "before")
+    kept: ClassVar[tuple[str, ...]] = (*Tabular.kept, *_LEARNED, "before", "weights")
 
     alpha: float = Field(0.2, gt=0, le=1, description="The least learning rate of its Q-values")
     gamma: float = Field(0.9, gt=0, le=0.999, description="Discount rate")
@@ -151,9 +152,21 @@ class Adaptive(Tabular):
         return super().export(memory) | more
 
     def restore(self, space: Space, arrays: dict[str, Array]) -> Any:
-        memory: Any = super().restore(space, arrays)
+        unsaved = {"weights": np.zeros(space.joint_actions, Value)}  # in format 2
+        memory: Any = super().restore(space, unsaved | arrays)
         storage.fill(memory, arrays)
         return memory
+
+    def moved(self, earlier: Learner, memory: Any, space: Space, stream: int, states: Array) -> Any:
+        fresh: Any = super().moved(earlier, memory, space, stream, states)
+        if len({(len(each.shares), len(each.plan.sources)) for each in (fresh, memory)}) > 1:
+            raise InstepError(
+                "adaptive models each thing that it sees, and this task shows it other things, or "
+                "wider ranges of them. Seat it in a task like the one where it learned."
+            )
+        for name, view in storage.views(fresh).items():
+            overlay(view, storage.views(memory)[name])
+        return fresh
 
     def _has(self, part: Part) -> bool:
         return part not in self.without

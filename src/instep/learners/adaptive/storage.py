@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from instep.core.arrays import Array
+from instep.kernel.contract import checked
 from instep.learners.adaptive.components import OUTCOMES
 from instep.learners.adaptive.memory import Memory
 from instep.learners.adaptive.search import NOWHERE
@@ -30,10 +31,7 @@ def views(memory: Memory) -> dict[str, Array]:
 def fill(memory: Memory, arrays: dict[str, Array]) -> None:
     """Copy `arrays` in. Raise a `ValueError` if compiled code could not safely be given them."""
     for name, view in views(memory).items():
-        array = arrays[name]
-        if (array.dtype, array.shape) != (view.dtype, view.shape) or not np.isfinite(array).all():
-            raise ValueError(f"{name} should be finite {view.dtype} of shape {view.shape}")
-        view[...] = array
+        view[...] = checked(arrays, name, view)
     for name, values, bound in _indices(memory):
         if np.any((values < 0) | (values >= bound)):
             raise ValueError(f"{name} is out of range")

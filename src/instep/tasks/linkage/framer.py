@@ -6,8 +6,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from instep.frames.agent import FrameAgent
-from instep.frames.flat import FlatFraming
+from instep.frames.agent import FlatAgent, FrameAgent
 from instep.frames.message import Message
 from instep.frames.parameters import Parameters
 from instep.frames.rulebook import Rulebook
@@ -69,10 +68,6 @@ class Framer(Parameters, Seat):
         return FramingOwner(site, web, seed, FrameAgent, self.model_dump())
 
 
-class _FlatAgent(FrameAgent):
-    framing = FlatFraming
-
-
 class Flat(Seat):
     """Q-learning over single utterances: a framer with no frames as options and no expectations."""
 
@@ -82,4 +77,4 @@ class Flat(Seat):
     curiosity: float = Field(2.0, description="Value of an utterance that it has never made")
 
     def owner(self, site: int, web: Web, seed: int) -> FramingOwner:
-        return FramingOwner(site, web, seed, _FlatAgent, self.model_dump())
+        return FramingOwner(site, web, seed, FlatAgent, self.model_dump())

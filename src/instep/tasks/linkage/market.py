@@ -29,6 +29,10 @@ class Market:
         self._counts: Counter[str] = Counter()
         self._frames = [frame.name for frame in rulebook().frames]
 
+    @property
+    def framers(self) -> list[FramingOwner]:
+        return [owner for owner in self._owners if isinstance(owner, FramingOwner)]
+
     def seat(self, site: int, member: Member, stream: int) -> None:
         """Give a site a new owner, who has the old one's opinions and links but not its memory."""
         assert isinstance(member, Seat)

@@ -1,8 +1,12 @@
 """The settings of linkage."""
 
+from typing import Any
+
 from pydantic import Field
 
 from instep.core.society import Community, Society
+from instep.frames import saving
+from instep.tasks.linkage.framer import Flat, Framer
 from instep.tasks.linkage.market import Market
 from instep.tasks.linkage.owner import Seat
 
@@ -24,3 +28,17 @@ class Linkage(Society):
         market = running if isinstance(running, Market) else Market(self.sites, stream, watched)
         market.term = self.term
         return market
+
+    def kept(self, community: Market) -> dict[str, bytes]:
+        return {
+            f"{owner.site}.json": saving.dumps(owner.agent.memory) for owner in community.framers
+        }
+
+    def saved(self, data: bytes) -> tuple[str, dict[str, Any]]:
+        memory = saving.loads(data)
+        name, kind = ("flat", Flat) if memory.flat else ("framer", Framer)
+        return name, memory.parameters.model_dump(include=set(kind.model_fields))
+
+    def recall(self, community: Market, seat: int, data: bytes, frozen: bool) -> None:
+        [agent] = (owner.agent for owner in community.framers if owner.site == seat)
+        agent.take_over(saving.loads(data, agent.name), frozen)

@@ -1,0 +1,118 @@
+"""A trial in mid-course, as plain arrays from which a new lane goes on exactly.
+
+A state is taken as the bytes that it holds, so a task or a learner needs no code for this.
+"""
+
+import hashlib
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from instep.core.archive import Arrays, as_array, from_array
+from instep.core.arrays import Array
+from instep.core.settings import Settings
+from instep.engine import log
+from instep.engine.camera import Footage
+from instep.engine.lane import Lane
+from instep.kernel import table
+from instep.kernel.handles import size
+
+
+class _Header(Settings):
+    layout: str  # a digest of the types of the arrays
+    phase: int
+    episodes: int  # in the log,
+    room: int  # and the room for them
+    footage: Footage | None
+    evaluations: dict[int, list[str]]  # the names of their columns
+
+
+def take(lane: Lane) -> Arrays:
+    """The arrays share the lane's memory, so use them before it goes on."""
+    episodes = int(lane.clock.episode)
+    parts = [*_arrays(_state(lane)), *(column[:episodes] for column in log.arrays(lane.log))]
+    header = _Header(
+        layout=_layout(lane),
+        phase=lane.phase,
+        episodes=episodes,
+        room=len(lane.log.steps),
+        footage=lane.camera and lane.camera.footage,
+        evaluations={mark: list(columns) for mark, columns in lane.evaluations.items()},
+    )
+    arrays = {"lane": as_array(header.model_dump())}
+    arrays |= {f"state_{k}": part.reshape(-1).view(np.uint8) for k, part in enumerate(parts)}
+    for mark, columns in lane.evaluations.items():
+        arrays[f"evaluation_{mark}"] = np.rec.fromarrays(list(columns.values()))
+    return arrays
+
+
+def restore(lane: Lane, arrays: Arrays, claim: Callable[[int], None]) -> bool:
+    """Bring a new lane to where `take` found one. Return false if that had other arrays."""
+    header = _Header.parse(from_array(arrays["lane"]))
+    for episode in lane.setup.tasks:
+        if 0 < episode <= header.phase:
+            lane.enter(episode)
+    if header.layout != _layout(lane):
+        return False
+
+    parts = (arrays[f"state_{k}"] for k in range(len(arrays)))
+    _, *memories = _refilled(_state(lane), parts, claim)
+    for player, memory in zip(lane.players, memories, strict=True):
+        player.memory = memory
+    lane.extend_log(header.room)
+    for column in log.arrays(lane.log):
+        _fill(column[: header.episodes], next(parts))
+    for mark, names in header.evaluations.items():
+        rows = arrays[f"evaluation_{mark}"]
+        lane.evaluations[mark] = {name: rows[f"f{k}"].copy() for k, name in enumerate(names)}
+    if lane.camera and header.footage:
+        lane.camera.footage = header.footage
+    else:
+        lane.camera = None
+    return True
+
+
+def _state(lane: Lane) -> tuple[Any, ...]:
+    return lane.state, *(player.memory for player in lane.players)
+
+
+def _layout(lane: Lane) -> str:
+    arrays = [*_arrays(_state(lane)), *log.arrays(lane.log)]
+    kinds = [(array.dtype.descr, array.shape[1:]) for array in arrays]
+    return hashlib.sha256(repr(kinds).encode()).hexdigest()[:12]
+
+
+def _arrays(state: Any) -> Iterator[Array]:
+    """Yield all that a kernel can change. Of a table, only the rows in use."""
+    match state:
+        case table.Table():
+            yield from (state.slots, state.rows[: state.cursor.used])
+        case tuple():
+            for part in state:
+                yield from _arrays(part)
+        case np.ndarray() if state.flags.writeable and state.size:
+            yield state
+        case np.void():
+            yield state.base  # type: ignore[misc]
+
+
+def _refilled(state: Any, parts: Iterator[Array], claim: Callable[[int], None]) -> Any:
+    """Undo `_arrays`. Tables are built anew, and the rest is written over."""
+    match state:
+        case table.Table():
+            slots, rows = next(parts).view(state.slots.dtype), next(parts).view(state.rows.dtype)
+            claim(room := 3 * rows.nbytes)
+            built = table.rebuilt(state, slots, rows)
+            claim(size(built) - size(state) - room)
+            return built
+        case tuple():
+            make = getattr(type(state), "_make", tuple)
+            return make([_refilled(part, parts, claim) for part in state])
+    for array in _arrays(state):
+        _fill(array, next(parts))
+    return state
+
+
+def _fill(array: Array, data: Array) -> None:
+    array[...] = data.view(array.dtype).reshape(array.shape)

@@ -1,0 +1,139 @@
+"""The engine that has an executor play its trials, and the way to one on a Dask cluster."""
+
+import logging
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from concurrent.futures import CancelledError, Executor, wait
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+from instep.core.errors import InstepError, located
+from instep.core.shipping import Parcel
+from instep.core.trial import Checkpoints, Outcome
+from instep.core.usercode import own_sources
+from instep.experiments import errands
+from instep.experiments.errands import Errand, Pause
+from instep.experiments.legs import AnySetup
+
+_SECONDS_TO_CONNECT = 10
+_BATCHES_A_THREAD = 2  # so that a worker has the next while its last result is on the way
+
+_log = logging.getLogger("instep")
+
+
+class Courier:
+    """Sends the errands of one run, whose outside code is `sources`."""
+
+    def __init__(self, executor: Executor, sources: Mapping[str, str]) -> None:
+        self._executor, self.modules = executor, own_sources() if sources else {}
+        libraries = (name for name in sources if errands.installed(name) == sources[name])
+        self.software = {k: errands.installed(k) for k in ("Python", "instep", *libraries)}
+
+    def send(
+        self, task: Callable[[Errand], Parcel], errand: Errand, done: float
+    ) -> Generator[float, None, Parcel]:
+        """Yield `done` until the answer is here."""
+        with _delivering():
+            future = self._executor.submit(task, errand)
+            try:
+                while not wait([future], 0.2).done and not future.cancelled():
+                    yield done
+            finally:
+                errand.withdrawn = not future.done()
+                future.cancel()
+            return future.result()
+
+
+class Remote:
+    """Plays one leg. A `compiled` one comes back at each checkpoint, and is sent out again."""
+
+    def __init__(self, courier: Courier, play: Any, setup: AnySetup, compiled: bool) -> None:
+        self._courier, self._work, self._compiled = courier, (play, setup), compiled
+        self.largest_batch = 1024 if compiled else 1
+
+    @cached_property
+    def _leg(self) -> Parcel:
+        return Parcel(self._work)
+
+    def play(
+        self,
+        setup: AnySetup,
+        trials: range,
+        starts: Sequence[list[Any]] | None,
+        claim: Callable[[int], None],
+        checkpoints: Checkpoints,
+    ) -> Generator[float, None, list[Outcome]]:
+        courier, origins = self._courier, {agent.origin for agent in setup.everyone if agent.origin}
+        files = {o.file(trial): o.read(trial, {}) for o in origins for trial in trials}
+        errand = Errand(
+            courier.software,
+            courier.modules,
+            self._leg,
+            trials,
+            Parcel(starts),
+            files,
+            checkpoints.every,
+        )
+        if self._compiled:
+            parcel = yield from self._in_stages(errand, checkpoints)
+        else:
+            with located(f"trial {trials[0]}"):
+                parcel = yield from courier.send(errands.play_in_python, errand, 0.0)
+        claim(len(parcel.data))
+        return parcel.open()  # type: ignore[no-any-return]
+
+    def _in_stages(
+        self, errand: Errand, checkpoints: Checkpoints
+    ) -> Generator[float, None, Parcel]:
+        pause = Pause(0.0, {k: arrays for k in errand.trials if (arrays := checkpoints.get(k))})
+        while True:
+            errand = replace(errand, snapshots=pause.snapshots)
+            parcel = yield from self._courier.send(errands.play_compiled, errand, pause.done)
+            if not isinstance(pause := parcel.open(), Pause):
+                return parcel
+            for trial, arrays in pause.snapshots.items():
+                checkpoints.put(trial, arrays)
+            yield pause.done
+
+
+@contextmanager
+def _delivering() -> Iterator[None]:
+    try:
+        yield
+    except (InstepError, MemoryError):
+        raise
+    except (Exception, CancelledError) as error:
+        raise InstepError(
+            f"the workers did not finish these trials: {error!r:.500}. See that they are up, and "
+            "have instep and enough memory. Then run it again."
+        ) from error
+
+
+@contextmanager
+def connected(cluster: Any) -> Iterator[tuple[Executor, int]]:
+    """Give an executor for a Dask cluster or its address, and the batches that fill it."""
+    try:
+        import dask
+        from distributed import Client
+    except ImportError:
+        raise InstepError(
+            "a cluster needs Dask. Install it: pip install 'instep[cluster]'"
+        ) from None
+    with ExitStack() as stack:
+        # Checkpoints and agents are large by nature, and each is sent once.
+        stack.enter_context(
+            dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"})
+        )
+        try:
+            client = Client(cluster, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
+        except (OSError, ValueError, TypeError) as error:
+            raise InstepError(
+                f"cluster: no Dask scheduler answers at {cluster!r} ({error}). Give the address "
+                "that `dask scheduler` prints, such as tcp://127.0.0.1:8786."
+            ) from None
+        stack.enter_context(closing(client))
+        if not client.nthreads():
+            _log.warning("The cluster has no workers yet. Waiting for one.")
+            client.wait_for_workers(1)
+        yield client.get_executor(pure=False), _BATCHES_A_THREAD * sum(client.nthreads().values())
