@@ -142,7 +142,7 @@ def _from_node(node: Node, places: dict[Node, int]) -> _Json:
         "parent": places[node.parent],
         "pattern": node.pattern,
         "learned": node.learned,
-        "reached": (node.reached.count, node.reached.weight),
+        "reached": (node.reached.count, float(node.reached.weight)),
         "cases": [(party, listed(cases)) for party, cases in node.cases.items()],
         "breaks": [(party, listed(cases)) for party, cases in node.breaks.items()],
         "latest": listed(node.latest),
