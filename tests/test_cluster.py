@@ -95,9 +95,12 @@ def test_agents_are_kept_and_seated_through_a_cluster(dask):
 
 
 class Inline(Executor):
-    def submit(self, task, errand):
-        self.before(errand)
-        (future := Future()).set_result(task(errand))
+    """It plays at once, after calling `before` on the errand."""
+
+    def submit(self, task, *errands):
+        for errand in errands:
+            self.before(errand)
+        (future := Future()).set_result(task(*errands))
         return future
 
 
@@ -121,7 +124,7 @@ def test_mistakes_about_where_to_run(monkeypatch):
     with pytest.raises(InstepError, match="not both"):
         run(experiment(), executor=Inline(), cluster="tcp://127.0.0.1:1")
     (closed := ThreadPoolExecutor()).shutdown()
-    with pytest.raises(InstepError, match="did not finish these trials.*after shutdown"):
+    with pytest.raises(InstepError, match=r"did not finish these trials.*after shutdown"):
         run(experiment(), executor=closed)
 
     monkeypatch.setattr(remote, "_SECONDS_TO_CONNECT", 0.2)

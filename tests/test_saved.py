@@ -83,7 +83,7 @@ def forged(path, change):
 def test_arrays_are_checked_even_when_the_digest_is_right(name, change):
     Path("a.npz").write_bytes(walk(Agent(name, actions=3), lambda agent: agent)[1])
     forged("a.npz", change)
-    with pytest.raises(InstepError, match="a.npz: this saved agent is damaged"):
+    with pytest.raises(InstepError, match=r"a\.npz: this saved agent is damaged"):
         Agent.load("a.npz")
 
 
@@ -143,7 +143,7 @@ def test_a_seated_agent_goes_on_learning_and_the_filled_in_experiment_runs_the_s
     assert_frame_equal(run(second.experiment, "third").episodes, second.episodes)
 
     Path("first/agents/pair/1-0.npz").write_bytes(Path("first/agents/pair/0-0.npz").read_bytes())
-    with pytest.raises(InstepError, match="pair/1-0.npz has changed since"):
+    with pytest.raises(InstepError, match=r"pair/1-0\.npz has changed since"):
         run(second.experiment, "second")
 
 

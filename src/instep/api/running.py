@@ -16,9 +16,9 @@ from instep.core.errors import InstepError
 from instep.core.files import locked
 from instep.core.registry import STUDIES
 from instep.core.settings import Settings
+from instep.experiments import remote
 from instep.experiments.memory import Budget, available
 from instep.experiments.plan import Plan, plan
-from instep.experiments.remote import connected
 from instep.experiments.runner import BATCH, Runner, cores
 from instep.experiments.store import TUNING, MemoryStore, Run, RunFolder, Store
 from instep.studies.study import check_folder, mark_folder
@@ -42,18 +42,16 @@ class _Machine(Settings):
     @contextmanager
     def ready(self) -> Iterator[Self]:
         """Give the same, with the number of workers settled and any cluster as an executor."""
-        if self.executor is not None and not callable(getattr(self.executor, "submit", None)):
-            raise InstepError("executor: give a concurrent.futures.Executor.")
-        if self.cluster is None:
-            # The pools of the standard library and of loky say their size only so.
-            usual = getattr(self.executor, "_max_workers", None) or cores()
-            yield self.model_copy(update={"workers": self.workers or usual})
-        elif self.executor is None:
-            with connected(self.cluster) as (executor, usual):
-                workers = self.workers or min(usual, 4096)
-                yield self.model_copy(update={"workers": workers, "executor": executor})
-        else:
+        if self.cluster is not None and self.executor is not None:
             raise InstepError("give `cluster` or `executor`, and not both.")
+        with ExitStack() as stack:
+            executor, size = self.executor, None
+            if self.cluster is not None:
+                executor, size = stack.enter_context(remote.connected(self.cluster))
+            elif executor is not None:
+                size = remote.start(executor)
+            workers = self.workers or size or cores()
+            yield self.model_copy(update={"workers": workers, "executor": executor})
 
     def run(self, plan: Plan, store: Store, budget: Budget, show: Callable[[float], None]) -> Run:
         runner = Runner(plan, store, budget, show, self.executor, self.checkpoint)

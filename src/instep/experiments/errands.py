@@ -1,7 +1,9 @@
 """What a worker of an executor does. It is sent all that it needs, and touches no run folder."""
 
+import os
 import pickle
 import platform
+import secrets
 import threading
 from collections.abc import Callable, Generator
 from dataclasses import dataclass, field, replace
@@ -16,10 +18,16 @@ from instep.core.shipping import Guestroom, Parcel
 from instep.core.trial import Outcome
 from instep.experiments.memory import Budget, available
 
+_TOKEN = secrets.token_hex()  # a process id alone can be the same on two machines
+
 # The user's code has the global random generators, and the modules last installed, to itself.
 _python = threading.RLock()
 _modules = Guestroom(_python)
 _loaded = lru_cache(maxsize=64)(pickle.loads)
+
+
+def _this_process() -> tuple[str, int]:
+    return _TOKEN, os.getpid()
 
 
 class Pause(NamedTuple):
@@ -41,6 +49,7 @@ class Errand:
     files: dict[str, bytes]  # of saved agents
     every: float | None
     snapshots: dict[int, Arrays] = field(default_factory=dict)
+    sender: tuple[str, int] = field(default_factory=_this_process)
     withdrawn: bool = False  # only a worker in the run's own process can see this change
 
     def get(self, trial: int) -> Arrays | None:
@@ -88,7 +97,7 @@ def _unpacked(errand: Errand, unpack: Callable[[Parcel], Any]) -> Any:
                 f"a worker has {found or 'no version'} of {name}, and this machine has {wanted}. "
                 "Install the same on both, and start the workers again."
             )
-    if errand.leg.travelled:
+    if errand.sender != _this_process():
         _modules.install(errand.modules)
     with blamed("copying your objects into a worker"):
         play, setup = unpack(errand.leg)

@@ -97,6 +97,18 @@ class Remote:
             yield pause.done
 
 
+def start(executor: Any) -> int | None:
+    """Have a pool start its workers now, and return their number if it tells.
+
+    One that forked later would copy the locks that the run then holds.
+    """
+    if not callable(getattr(executor, "submit", None)):
+        raise InstepError("executor: give a concurrent.futures.Executor.")
+    with _delivering():
+        executor.submit(int)
+    return getattr(executor, "_max_workers", None)  # as the standard library's pools and loky's do
+
+
 @contextmanager
 def _delivering() -> Iterator[None]:
     try:
