@@ -26,8 +26,8 @@ from daskers import cluster, wait_until
 EXPERIMENTS = {
     "pursuit": """
         trials = 4
-        steps = 6_000_000
-        task = { name = "pursuit", size = 7, prey_moves = ["random", "flee"] }
+        steps = 3_000_000
+        task = { name = "pursuit", size = 5, prey_moves = ["random", "flee"] }
         changes = [{ episode = 2000, task = { prey_moves = ["left", "up"] }, seats.1 = "level1" }]
         evaluate = {}
         warmups.early = { agents = ["level0", "level0"], episodes = 500, changes = [] }
@@ -35,13 +35,13 @@ EXPERIMENTS = {
         teams.warm = { agents = ["level3", "level3"], start_from = "early" }
     """,
     "linkage": """
-        trials = 40
+        trials = 24
         episodes = 200
         task = "linkage"
         teams.mixed = [{ name = "framer", count = 7 }, "flat", "defector", "babbler"]
     """,
     "pettingzoo": """
-        trials = 40
+        trials = 24
         steps = 6000
         task = "pettingzoo:classic/rps-v2"
         teams.pair = ["level1", "level3"]

@@ -128,16 +128,19 @@ def connected(cluster: Any) -> Iterator[tuple[Executor, int]]:
     try:
         import dask
         from distributed import Client
+        from distributed.comm import get_address_host_port
     except ImportError:
         raise InstepError(
             "a cluster needs Dask. Install it: pip install 'instep[cluster]'"
         ) from None
     with ExitStack() as stack:
         # Checkpoints and agents are large by nature, and each is sent once.
-        stack.enter_context(
-            dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"})
-        )
+        unlimited = {"distributed.admin.large-graph-warning-threshold": "1TB"}
+        stack.enter_context(dask.config.set(unlimited))
+        stack.enter_context(_hushed("distributed.client"))
         try:
+            if isinstance(cluster, str):  # a client would try a malformed one for a long time
+                get_address_host_port(cluster, strict=False)
             client = Client(cluster, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
         except (OSError, ValueError, TypeError) as error:
             raise InstepError(
@@ -149,3 +152,14 @@ def connected(cluster: Any) -> Iterator[tuple[Executor, int]]:
             _log.warning("The cluster has no workers yet. Waiting for one.")
             client.wait_for_workers(1)
         yield client.get_executor(pure=False), _BATCHES_A_THREAD * sum(client.nthreads().values())
+
+
+@contextmanager
+def _hushed(name: str) -> Iterator[None]:
+    """Dask logs a traceback for each connection that is cut. The run's own error says it once."""
+    level = (logger := logging.getLogger(name)).level
+    logger.setLevel(logging.CRITICAL)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)
