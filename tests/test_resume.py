@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -106,7 +107,8 @@ def test_a_checkpoint_keeps_a_table_and_a_log_that_have_grown(monkeypatch, cut_o
     monkeypatch.setattr("instep.engine.lane._FIRST_EPISODES", 4)
     description = LONG | {"episodes": None, "steps": 3000}
     assert not cut_off(description, 150)
-    same_rows(run(description, "out"), description)
+    with ThreadPoolExecutor(1) as elsewhere:
+        same_rows(run(description, "out", executor=elsewhere), description)
 
 
 def edit(path, **arrays):

@@ -55,3 +55,32 @@ def test_an_agent_of_format_2():
     agent.learn("end", 8, 1, terminated=True)  # it was saved after taking action 1 in "room"
     why = agent.explain("room")
     assert (why.q.tolist(), why.partner_model.round(2).tolist()) == ([[1, 0], [0, 4]], [0.5, 0.5])
+
+
+def test_an_unfinished_run_of_format_3_goes_on_from_its_checkpoint():
+    shutil.copytree(STORED / "run-3", "out")
+    partial = instep.load("out")
+    assert (partial.missing, partial.episodes["reward"].sum()) == (1, 17)
+    kept = instep.Agent.load(partial.agent_file("pair")).explain(0)
+    assert kept.partner_model == pytest.approx([0.979, 0.021], abs=0.001)
+    resumed, fresh = (instep.run(partial.experiment, out, report=False) for out in ("out", "new"))
+    assert resumed.episodes["reward"].equals(fresh.episodes["reward"])
+
+
+def test_an_agent_of_format_3():
+    agent = instep.Agent.load(STORED / "agent-3.npz")
+    agent.learn("end", 8, 1, terminated=True)  # it was saved after taking action 1 in "room"
+    assert agent.explain("hall").q.tolist() == [[1, 0], [0, 0]]
+    assert agent.explain("room").q.tolist() == [[0, 0], [0, 4]]
+
+
+def test_a_frame_agent_of_format_1():
+    """It has timed `cheat` out, and waits for `shop` to answer an offer."""
+    agent = instep.FrameAgent.load(STORED / "frame-agent-1.json", lambda _, action: 1)
+    assert [(frame.name, frame.counters[0]) for frame in agent.frames] == [
+        ("buy", 1),
+        ("learned1", 1),
+    ]
+    [(partner, name)] = agent.waiting
+    [payment] = agent.receive(instep.Message(name, partner, "me", "accept", 4))
+    assert str(payment) == "do(me, shop, pay(4))"

@@ -19,7 +19,7 @@ from instep.core.settings import Settings
 from instep.experiments import remote
 from instep.experiments.memory import Budget, available
 from instep.experiments.plan import Plan, plan
-from instep.experiments.runner import BATCH, Runner, cores
+from instep.experiments.runner import BATCH, MAX_WORKERS, Runner, cores
 from instep.experiments.store import TUNING, MemoryStore, Run, RunFolder, Store
 from instep.studies.study import check_folder, mark_folder
 
@@ -29,12 +29,13 @@ _log = logging.getLogger("instep")
 class _Machine(Settings):
     """Where a run is played, and how much of that it may use. None of it changes the results."""
 
-    workers: int | None = Field(ge=1, le=4096)
+    workers: int | None = Field(ge=1, le=MAX_WORKERS)
     batch: int = Field(BATCH, ge=1, le=1024)
     memory: float | None = Field(gt=0)
     checkpoint: float | None = Field(None, gt=0)
     cluster: Any = None
     executor: Any = None
+    width: Any = None  # the batches that a cluster has room for, as its workers come and go
 
     def budget(self) -> Budget:
         return Budget(available() if self.memory is None else int(self.memory * 1e9))
@@ -45,17 +46,18 @@ class _Machine(Settings):
         if self.cluster is not None and self.executor is not None:
             raise InstepError("give `cluster` or `executor`, and not both.")
         with ExitStack() as stack:
-            executor, size = self.executor, None
+            executor, size, width = self.executor, None, None
             if self.cluster is not None:
-                executor, size = stack.enter_context(remote.connected(self.cluster))
+                executor, room = stack.enter_context(remote.connected(self.cluster))
+                size, width = room(), None if self.workers else room
             elif executor is not None:
                 size = remote.start(executor)
             workers = self.workers or size or cores()
-            yield self.model_copy(update={"workers": workers, "executor": executor})
+            yield self.model_copy(update={"workers": workers, "executor": executor, "width": width})
 
     def run(self, plan: Plan, store: Store, budget: Budget, show: Callable[[float], None]) -> Run:
         runner = Runner(plan, store, budget, show, self.executor, self.checkpoint)
-        return runner.run(self.workers or 1, self.batch)
+        return runner.run(self.workers or 1, self.batch, self.width)
 
 
 def run(

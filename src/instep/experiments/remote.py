@@ -1,11 +1,12 @@
 """The engine that has an executor play its trials, and the way to one on a Dask cluster."""
 
 import logging
+import time
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError, Executor, wait
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 from instep.core.errors import InstepError, located
@@ -123,8 +124,8 @@ def _delivering() -> Iterator[None]:
 
 
 @contextmanager
-def connected(cluster: Any) -> Iterator[tuple[Executor, int]]:
-    """Give an executor for a Dask cluster or its address, and the batches that fill it."""
+def connected(cluster: Any) -> Iterator[tuple[Executor, Callable[[], int]]]:
+    """Give an executor for a Dask cluster or its address, and a way to ask what fills it."""
     try:
         import dask
         from distributed import Client
@@ -151,7 +152,13 @@ def connected(cluster: Any) -> Iterator[tuple[Executor, int]]:
         if not client.nthreads():
             _log.warning("The cluster has no workers yet. Waiting for one.")
             client.wait_for_workers(1)
-        yield client.get_executor(pure=False), _BATCHES_A_THREAD * sum(client.nthreads().values())
+
+        @lru_cache(maxsize=1)
+        def batches(second: int) -> int:
+            with _delivering():
+                return max(1, _BATCHES_A_THREAD * int(sum(client.nthreads().values())))
+
+        yield client.get_executor(pure=False), lambda: batches(int(time.monotonic()))
 
 
 @contextmanager

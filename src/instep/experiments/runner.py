@@ -5,12 +5,20 @@ import logging
 import math
 import os
 import threading
+from collections import deque
 from collections.abc import Callable
-from concurrent.futures import FIRST_EXCEPTION, Executor, ThreadPoolExecutor, wait
+from concurrent.futures import (
+    FIRST_COMPLETED,
+    FIRST_EXCEPTION,
+    Executor,
+    Future,
+    ThreadPoolExecutor,
+    wait,
+)
 from contextlib import ExitStack, closing
 from functools import partial
 from itertools import chain, groupby, pairwise
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from instep.core.errors import OutOfMemoryError, located
 from instep.core.trial import Outcome
@@ -24,6 +32,10 @@ from instep.experiments.remote import Courier
 from instep.experiments.store import Extras, Reel, Run, Store
 
 BATCH = 8  # trials in lock-step; more gains nothing
+MAX_WORKERS = 4096
+_QUEUED = 1000  # batches for each thread; more than it can finish between two looks
+
+Width: TypeAlias = Callable[[], int]
 
 _log = logging.getLogger("instep")
 
@@ -68,14 +80,18 @@ class Runner:
         self._stop = threading.Event()
         self._done: dict[int, float] = {}  # by thread, so that none needs a lock
 
-    def run(self, workers: int, batch: int = BATCH) -> Run:
-        """Run what the store lacks. When memory runs short, go on with fewer trials at once."""
+    def run(self, workers: int, batch: int = BATCH, width: Width | None = None) -> Run:
+        """Run what the store lacks. When memory runs short, go on with fewer trials at once.
+
+        Until then, any `width` says how many batches are to be out at a time.
+        """
         while jobs := _split(self._lacking(), workers, batch):
             try:
-                self._attempt(jobs, workers)
+                self._attempt(jobs, workers, width)
                 break
             except OutOfMemoryError:
                 workers, batch = min(workers, len(jobs)), max(len(job.trials) for job in jobs)
+                width = None
                 if workers == batch == 1:
                     raise
                 workers, batch = (workers, batch // 2) if batch > 1 else (workers // 2, 1)
@@ -109,14 +125,17 @@ class Runner:
         legs += [leg for team in teams for leg in plan.meetings.get(team, ())]
         return min(self._engines.of(leg.setup).largest_batch for leg in legs)
 
-    def _attempt(self, jobs: list[Job], workers: int) -> None:
+    def _attempt(self, jobs: list[Job], workers: int, width: Width | None) -> None:
         self._stop.clear()
-        pool = ThreadPoolExecutor(workers)
+        pool = ThreadPoolExecutor(MAX_WORKERS if width else workers)
+        waiting, pending = deque(jobs), set[Future[None]]()
         try:
             self._engines.open(min(workers, len(jobs)))
-            pending = {pool.submit(self._work, job) for job in jobs}
-            while pending:
-                done, pending = wait(pending, timeout=0.1, return_when=FIRST_EXCEPTION)
+            while waiting or pending:
+                while waiting and len(pending) < (width() if width else workers * _QUEUED):
+                    pending.add(pool.submit(self._work, waiting.popleft()))
+                until = FIRST_COMPLETED if width else FIRST_EXCEPTION
+                done, pending = wait(pending, timeout=0.1, return_when=until)
                 for future in done:
                     future.result()
                 self._on_progress(sum(self._done.copy().values()))
