@@ -266,6 +266,18 @@ def test_saving_a_frame_agent_overwrites_no_other_file():
         buyer().save("a.json")
 
 
+@pytest.mark.parametrize(
+    ("team", "file"), [(pair("level1", "level1"), "npz"), (linkage("flat", "framer"), "json")]
+)
+def test_a_saved_agents_parameters_can_be_swept(team, file):
+    first = run(team | {"trials": 1, "episodes": 2, "keep": True}, "first")
+    [(name, agents)] = team["teams"].items()
+    seated = {name: [f"saved:first/agents/{name}/0-0.{file}", agents[1]]}
+    keys = {"trials": 1, "episodes": 2, "teams": seated, "sweep": {"frozen": [False, True]}}
+    assert run(team | keys).summary()["frozen"].sort().to_list() == [False, True]
+    assert first.agent_file(name).suffix == f".{file}"
+
+
 def test_a_kept_framer_remembers_in_another_seat_who_let_it_down():
     first = run(linkage("framer", "flat", "defector", trials=1, episodes=100, keep=True), "first")
     kept = [f"saved:{first.agent_file('a', seat=seat)}" for seat in (1, 0)]

@@ -102,9 +102,8 @@ def _refilled(state: Any, parts: Iterator[Array], claim: Callable[[int], None]) 
     match state:
         case table.Table():
             slots, rows = next(parts).view(state.slots.dtype), next(parts).view(state.rows.dtype)
-            claim(room := 3 * rows.nbytes)
             built = table.rebuilt(state, slots, rows)
-            claim(size(built) - size(state) - room)
+            claim(size(built) - size(state))
             return built
         case tuple():
             make = getattr(type(state), "_make", tuple)

@@ -7,11 +7,10 @@ from typing import Any, NamedTuple, TypeGuard
 from instep.core.errors import InstepError, located
 from instep.core.files import read_bytes
 from instep.core.origin import TRIAL, Origin, digest
-from instep.core.registry import AGENTS
+from instep.core.registry import AGENTS, TASKS
 from instep.core.settings import Settings
 from instep.core.society import Society
 from instep.core.trial import AgentSettings, TaskSettings
-from instep.frames import saving
 
 PREFIX = "saved:"
 
@@ -43,9 +42,8 @@ class SavedAgents:
         origin = self._origin(reference)
         with located(origin.file(0)):
             data = read_bytes(origin.file(0))
-            if data.startswith(saving.START):
-                return "flat" if saving.loads(data).flat else "framer"
-            return _learner(data)[0]
+            read = TASKS.load("linkage", "task")().saved if _is_json(data) else _learner
+            return read(data)[0]
 
     def agent(
         self, reference: str, keys: dict[str, Any], task: TaskSettings, where: str
@@ -81,11 +79,15 @@ class SavedAgents:
         return _Found(origin._replace(digests=tuple(digests)), *first)
 
 
+def _is_json(data: bytes) -> bool:
+    return data.startswith(b"{")
+
+
 def _learner(data: bytes) -> tuple[str, dict[str, Any]]:
     from instep.engine.saved import Saved
 
-    if data.startswith(saving.START):
-        raise InstepError("this is a frame agent, and the agents of this task do not talk.")
+    if _is_json(data):
+        raise InstepError("this task takes a learner's .npz file, and no frame agent.")
     saved = Saved.from_bytes(data)
     return saved.header.seat.name, saved.learner.model_dump()
 
