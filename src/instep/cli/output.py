@@ -3,12 +3,18 @@
 import json
 import math
 import sys
-from typing import Any
+from typing import Annotated, Any
+
+from typer import Option
+
+from instep.core.wording import visible
+
+Json = Annotated[bool, Option("--json", help="Print JSON in place of a table.")]
 
 
 def say(message: str) -> None:
     """Print a message, which may quote the user's text, with control characters made visible."""
-    print("".join(c if c.isprintable() else ascii(c)[1:-1] for c in message), file=sys.stderr)
+    print(visible(message), file=sys.stderr)
 
 
 def print_json(value: Any) -> None:
