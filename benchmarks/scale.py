@@ -26,8 +26,8 @@ from instep.experiments.runner import BATCH, cores
 
 PAPER = 'episodes = 3000\ntask = "pursuit"\nteams.pair = ["level1", "level3"]\n'
 LONG = {
-    "converged": {"steps": 100_000_000, "task": "pursuit"},
-    "random starts": {"steps": 150_000_000, "task": {"name": "pursuit", "start": "random"}},
+    "converged": {"steps": 80_000_000, "task": "pursuit"},
+    "random starts": {"steps": 120_000_000, "task": {"name": "pursuit", "start": "random"}},
 }
 
 

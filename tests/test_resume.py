@@ -82,7 +82,7 @@ def same_rows(results, description):
             partners={"train": ["hunter", "random"], "test": ["level1"], "episodes": 4},
             teams={"planner": ["adaptive"]},
         ),
-        {"trials": 1, "episodes": 900, "task": Relay, "teams": {"three": ["level1"] * 3}},
+        {"trials": 1, "episodes": 3000, "task": Relay, "teams": {"three": ["level1"] * 3}},
     ],
     ids=["changes", "partners", "own task"],
 )

@@ -60,7 +60,7 @@ def test_an_agent_of_format_2():
 def test_an_unfinished_run_of_format_3_goes_on_from_its_checkpoint():
     shutil.copytree(STORED / "run-3", "out")
     partial = instep.load("out")
-    assert (partial.missing, partial.episodes["reward"].sum()) == (1, 17)
+    assert (partial.missing, partial.episodes["reward"].sum()) == (1, 18)
     kept = instep.Agent.load(partial.agent_file("pair")).explain(0)
     assert kept.partner_model == pytest.approx([0.979, 0.021], abs=0.001)
     resumed, fresh = (instep.run(partial.experiment, out, report=False) for out in ("out", "new"))

@@ -11,7 +11,7 @@ from instep.engine import diagnosis
 from instep.engine.batch import Batch
 from instep.engine.evaluation import to_the_end
 from instep.engine.lane import CompiledSetup, Lane, common_space
-from instep.engine.pacing import Pacer, resumed
+from instep.engine.pacing import Pacer
 from instep.kernel.step import Space
 
 
@@ -70,9 +70,10 @@ def play(
         partial(Lane, setup, space, trial, starts[k] if starts else None, claim)
         for k, trial in enumerate(trials)
     ]
-    lanes = [resumed(make, checkpoints, claim) if checkpoints else make() for make in makers]
+    pacer = Pacer(checkpoints, claim) if checkpoints else None
+    lanes = [pacer.lane(make) if pacer else make() for make in makers]
     try:
-        yield from to_the_end(lanes, Batch, Pacer(lanes, checkpoints) if checkpoints else None)
+        yield from to_the_end(lanes, Batch, pacer)
     except (InstepError, MemoryError, OSError):
         raise
     except Exception:

@@ -1,7 +1,7 @@
 """When the trials of a batch are due for a checkpoint."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from time import monotonic
 
 from instep.core.trial import Checkpoints
@@ -15,38 +15,41 @@ _PLAY_TO_SAVING = 40
 _log = logging.getLogger("instep")
 
 
-def resumed(
-    make: Callable[[], Lane], checkpoints: Checkpoints, claim: Callable[[int], None]
-) -> Lane:
-    """Make a lane, as its checkpoint has it if there is one."""
-    lane = make()
-    if (arrays := checkpoints.get(lane.number)) is None or snapshot.restore(lane, arrays, claim):
-        return lane
-    _log.info("Trial %d starts again, as its checkpoint is from other code.", lane.number)
-    return make()
-
-
 class Pacer:
-    """Unless the user has set the interval, it grows with what a checkpoint costs."""
+    """Takes trials up, and leaves checkpoints of them, at intervals that grow with the cost."""
 
-    def __init__(self, lanes: Sequence[Lane], checkpoints: Checkpoints) -> None:
-        self._unsaved, self._checkpoints = list(lanes), checkpoints
-        self._since, self._interval = monotonic(), checkpoints.every or SECONDS
+    def __init__(self, checkpoints: Checkpoints, claim: Callable[[int], None]) -> None:
+        self._checkpoints, self._claim = checkpoints, claim
+        self._unsaved: list[Lane] = []
+        self._since, self._interval, self._resuming = monotonic(), checkpoints.every or SECONDS, 0.0
+
+    def lane(self, make: Callable[[], Lane]) -> Lane:
+        """Make a lane, as its checkpoint has it if there is one."""
+        lane, began = make(), monotonic()
+        if (arrays := self._checkpoints.get(lane.number)) is not None:
+            if not snapshot.restore(lane, arrays, self._claim):
+                _log.info("Trial %d starts again: its checkpoint is from other code.", lane.number)
+                lane = make()
+            self._resuming += monotonic() - began
+            self._wait(self._resuming / 2)  # on a cluster, each checkpoint is taken up again
+        self._unsaved.append(lane)
+        return lane
 
     def __call__(self) -> None:
         """Take a checkpoint if one is due."""
         if (waited := monotonic() - self._since) < self._interval:
             return
-        taken, fixed = (
-            {lane: snapshot.take(lane) for lane in self._unsaved},
-            self._checkpoints.every,
-        )
-        size = sum(array.nbytes for arrays in taken.values() for array in arrays.values())
-        if not fixed and waited < size / _BYTES_A_SECOND:
-            self._interval = waited + SECONDS / 10
+        weight = 0 if self._checkpoints.every else sum(map(snapshot.weight, self._unsaved))
+        if waited < weight / _BYTES_A_SECOND:
+            self._interval = waited + 1
             return
-        for lane, arrays in taken.items():
-            self._checkpoints.put(lane.number, arrays)
-        self._unsaved = [lane for lane in taken if not lane.finished or lane.evaluation_due()]
-        cost, self._since = monotonic() - self._since - waited, monotonic()
-        self._interval = fixed or max(SECONDS, _PLAY_TO_SAVING * cost)
+        for lane in self._unsaved:
+            self._checkpoints.put(lane.number, snapshot.take(lane))
+        self._unsaved = [
+            lane for lane in self._unsaved if not lane.finished or lane.evaluation_due()
+        ]
+        self._wait(monotonic() - self._since - waited)
+
+    def _wait(self, cost: float) -> None:
+        self._since = monotonic()
+        self._interval = self._checkpoints.every or max(SECONDS, _PLAY_TO_SAVING * cost)

@@ -1,6 +1,7 @@
 """A trial in mid-course, as plain arrays from which a new lane goes on exactly.
 
-A state is taken as the bytes that it holds, so a task or a learner needs no code for this.
+A state is taken as the bytes that it holds, so a task or a learner needs no code for this. The log
+is taken as runs of equal values: once a team has settled, it grows faster than a disk could follow.
 """
 
 import hashlib
@@ -18,24 +19,25 @@ from instep.engine.lane import Lane
 from instep.kernel import table
 from instep.kernel.handles import size
 
+_SAMPLE = 4096  # episodes
+
 
 class _Header(Settings):
     layout: str  # a digest of the types of the arrays
     phase: int
-    episodes: int  # in the log,
-    room: int  # and the room for them
+    room: int  # for episodes in the log
     footage: Footage | None
     evaluations: dict[int, list[str]]  # the names of their columns
 
 
 def take(lane: Lane) -> Arrays:
     """The arrays share the lane's memory, so use them before it goes on."""
-    episodes = int(lane.clock.episode)
-    parts = [*_arrays(_state(lane)), *(column[:episodes] for column in log.arrays(lane.log))]
+    parts = [*_arrays(_state(lane))]
+    for column in _columns(lane):
+        parts += np.packbits(starts := _starts(column)), column[starts]
     header = _Header(
         layout=_layout(lane),
         phase=lane.phase,
-        episodes=episodes,
         room=len(lane.log.steps),
         footage=lane.camera and lane.camera.footage,
         evaluations={mark: list(columns) for mark, columns in lane.evaluations.items()},
@@ -61,8 +63,9 @@ def restore(lane: Lane, arrays: Arrays, claim: Callable[[int], None]) -> bool:
     for player, memory in zip(lane.players, memories, strict=True):
         player.memory = memory
     lane.extend_log(header.room)
-    for column in log.arrays(lane.log):
-        _fill(column[: header.episodes], next(parts))
+    for column in _columns(lane):
+        starts = np.flatnonzero(np.unpackbits(next(parts)))
+        column[:] = next(parts).view(column.dtype).repeat(np.diff(starts, append=len(column)))
     for mark, names in header.evaluations.items():
         rows = arrays[f"evaluation_{mark}"]
         lane.evaluations[mark] = {name: rows[f"f{k}"].copy() for k, name in enumerate(names)}
@@ -71,6 +74,26 @@ def restore(lane: Lane, arrays: Arrays, claim: Callable[[int], None]) -> bool:
     else:
         lane.camera = None
     return True
+
+
+def weight(lane: Lane) -> float:
+    """Return about how many bytes `take` would give, in far less time."""
+    samples = ((column, _starts(column[-_SAMPLE:])) for column in _columns(lane))
+    logged = sum(column.nbytes * starts.mean() for column, starts in samples if len(starts))
+    return float(logged) + sum(array.nbytes for array in _arrays(_state(lane)))
+
+
+def _columns(lane: Lane) -> Iterator[Array]:
+    """Yield the log's columns so far, as whole numbers, in which even NaN equals itself."""
+    for array in log.arrays(lane.log):
+        filled = array[: lane.clock.episode].view(f"u{array.itemsize}")
+        yield from np.atleast_2d(filled.T)
+
+
+def _starts(column: Array) -> Array:
+    starts = np.ones(len(column), np.bool_)
+    np.not_equal(column[1:], column[:-1], out=starts[1:])
+    return starts
 
 
 def _state(lane: Lane) -> tuple[Any, ...]:
@@ -109,9 +132,5 @@ def _refilled(state: Any, parts: Iterator[Array], claim: Callable[[int], None]) 
             make = getattr(type(state), "_make", tuple)
             return make([_refilled(part, parts, claim) for part in state])
     for array in _arrays(state):
-        _fill(array, next(parts))
+        array[...] = next(parts).view(array.dtype).reshape(array.shape)
     return state
-
-
-def _fill(array: Array, data: Array) -> None:
-    array[...] = data.view(array.dtype).reshape(array.shape)

@@ -1,14 +1,13 @@
 """`parts/`: a Parquet file for each finished batch of a team, and the one file that joins them."""
 
 import hashlib
-import os
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from itertools import chain, groupby
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, BinaryIO, TypeVar
 
 import polars as pl
 
@@ -31,8 +30,8 @@ class Parts:
         return {team: set(chain(*files)) for team, files in self._files().items()}
 
     def add(self, team: str, trials: range, frame: pl.DataFrame) -> None:
-        with _writing(self._file(team, trials)) as draft:
-            frame.write_parquet(draft, compression="lz4", statistics=False)
+        with _writing(self._file(team, trials)) as file:
+            frame.write_parquet(file, compression="lz4", statistics=False)
 
     def scan(self) -> pl.LazyFrame:
         """Return the rows of all the parts, in order."""
@@ -44,8 +43,8 @@ class Parts:
         return joined
 
     def join(self, whole: Path) -> None:
-        with self._readable(), _writing(whole) as draft:
-            self.scan().sink_parquet(draft, statistics=False)
+        with self._readable(), _writing(whole) as file:
+            self.scan().sink_parquet(file, statistics=False)
 
     def recover(self, whole: Path) -> None:
         """Undo `join`, for the parts that have been deleted since."""
@@ -62,8 +61,8 @@ class Parts:
                 _, trials, firsts, lengths = zip(*same, strict=True)
                 if not there:
                     part = _scan(whole.absolute()).slice(firsts[0], sum(lengths)).drop(labels)
-                    with _writing(self._file(name, range(trials[0], trials[-1] + 1))) as draft:
-                        part.sink_parquet(draft, compression="lz4", statistics=False)
+                    with _writing(self._file(name, range(trials[0], trials[-1] + 1))) as file:
+                        part.sink_parquet(file, compression="lz4", statistics=False)
 
     def _file(self, team: str, trials: range) -> Path:
         return self._folder / f"{tag(team)}-{trials[0]}-{trials[-1]}.parquet"
@@ -116,13 +115,30 @@ def readable(path: Path) -> Iterator[None]:
         raise InstepError(f"{path} is damaged ({cause}). Delete it, and run again.") from None
 
 
-@contextmanager
-def _writing(path: Path) -> Iterator[Path]:
-    """Polars reports a full disk as it does a damaged file, but for a number in the message."""
-    with replacing(path) as draft:
+class _Sink:
+    """A file that remembers why it failed. Polars reports a full disk as it does damaged input."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+        self.failure: OSError | None = None
+
+    def write(self, data: bytes) -> int:
         try:
-            yield draft
-        except (pl.exceptions.PolarsError, OSError) as error:
-            if not (found := re.search(r"os error (\d+)", str(error))):
-                raise
-            raise OSError(int(found[1]), os.strerror(int(found[1])), path) from None
+            return self._file.write(data)
+        except OSError as error:
+            self.failure = error
+            raise
+
+    def flush(self) -> None:
+        """Closing the file does that."""
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[Any]:
+    with replacing(path) as draft, draft.open("wb") as file:
+        sink = _Sink(file)
+        try:
+            yield sink
+        finally:
+            if sink.failure:
+                raise sink.failure
