@@ -254,3 +254,16 @@ def test_saving_and_loading_is_as_never_stopping():
         Path("bad.json").write_text(json.dumps(content | {key: value}))
         with pytest.raises(InstepError, match="this chooser is damaged"):
             Chooser.load("bad.json")
+
+
+def test_the_example_log_is_its_runs_and_shows_who_defects():
+    log = instep.read_log(instep.init("log"))
+    assert len(log) == instep.run("market.toml", workers=1).episodes["steps"].sum()
+    reliability = {k: v["reliability"] for k, v in audit(log, "promises.toml").counterparts.items()}
+    assert reliability.pop("s7") == 0
+    assert 0 < reliability.pop("s6") < 1
+    assert {*reliability.values()} == {1}
+    with pytest.raises(InstepError, match="already exists"):
+        instep.record("market.toml", "market.jsonl")
+    with pytest.raises(InstepError, match="Did you mean 'owners'"):
+        instep.record("market.toml", "other.jsonl", "owner")

@@ -48,6 +48,18 @@ def test_counters_and_chances_by_hand():
     assert no["probability"] == pytest.approx(0.1, abs=0.03)
 
 
+def test_a_content_can_name_the_parties():
+    def talk(n):
+        return [
+            message(n, f"u{n}", f"v{n}", "ask", "price"),
+            message(n, f"v{n}", f"u{n}", "bill", f"owes(u{n}, v{n})"),
+        ]
+
+    model = learn_frames(each for n in range(30) for each in talk(n))
+    assert steps(model.frames[0])[1] == ("bill", "owes(A, B)")
+    assert model.predict(talk(99)[:1])[0]["content"] == "owes(u99, v99)"
+
+
 def test_who_is_asked_matters():
     log = []
     for n in range(120):

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from instep.api.checking import check
     from instep.api.exporting import parallel_env
     from instep.api.modelling import FrameModel, learn_frames
+    from instep.api.recording import record
     from instep.api.results import Results, StudyResults, load
     from instep.api.running import reproduce, run
     from instep.core.errors import InstepError, UserCodeError
@@ -46,6 +47,7 @@ __all__ = [  # all but Broker, which needs an extra
     "parallel_env",
     "parse_term",
     "read_log",
+    "record",
     "reproduce",
     "run",
 ]
@@ -57,6 +59,7 @@ _HOMES = {
     "api.checking": ("check",),
     "api.exporting": ("parallel_env",),
     "api.modelling": ("FrameModel", "learn_frames"),
+    "api.recording": ("record",),
     "api.results": ("Results", "StudyResults", "load"),
     "api.running": ("reproduce", "run"),
     "core.errors": ("InstepError", "UserCodeError"),

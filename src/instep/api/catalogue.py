@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from instep.core.errors import InstepError, suggest
-from instep.core.files import write_text
+from instep.core.files import require_new, write_text
 from instep.core.fingerprint import is_standard
 from instep.core.registry import AGENTS, TASKS
 from instep.core.settings import Settings
@@ -46,13 +46,15 @@ _TEMPLATES = {
     "partners": "partners.toml",
     "task": "my_task.py",
     "agent": "my_agent.py",
+    "log": "market.jsonl",
 }
 
 
 def init(template: str = "experiment", out: str | PathLike[str] | None = None) -> Path:
     """Write a commented file to start from, and return its path. Nothing is overwritten.
 
-    A task or an agent comes with an experiment that uses it, under the same name.
+    A task or an agent comes with an experiment that uses it, under the same name. So does the
+    example of a log, which is simulated, and it has a `promises.toml` too.
     """
     if (name := _TEMPLATES.get(template.lower())) is None:
         raise InstepError(f"there is no template {template!r}. {suggest(template, _TEMPLATES)}")
@@ -62,10 +64,17 @@ def init(template: str = "experiment", out: str | PathLike[str] | None = None) -
         if path.suffix != ".py" or not path.stem.isidentifier() or is_standard(path.stem):
             raise InstepError(f"{path} could not be imported. Give it a name like {name}.")
         targets[source.with_suffix(".toml")] = path.with_suffix(".toml")
+    if source.suffix == ".jsonl":
+        require_new(path)
+        targets = {source.with_suffix(".toml"): path.with_suffix(".toml")}
+        targets[Path("promises.toml")] = path.with_name("promises.toml")
     for target in targets.values():
-        if target.exists() and not (target.is_file() and target.stat().st_size == 0):
-            raise InstepError(f"{target} already exists. Choose another name with --out.")
+        require_new(target)
     for file, target in targets.items():
         text = (files("instep.api") / "templates" / file.name).read_text(encoding="utf-8")
         write_text(target, text.replace(source.stem, path.stem) if len(targets) > 1 else text)
+    if source.suffix == ".jsonl":
+        from instep.api.recording import record
+
+        record(path.with_suffix(".toml"), path)
     return path

@@ -140,15 +140,19 @@ def replay(
 @app.command()
 def init(
     template: Annotated[
-        str, Argument(help="One of: experiment, partners, task, agent.")
+        str, Argument(help="One of: experiment, partners, task, agent, log.")
     ] = "experiment",
     out: Annotated[
         Path | None,
         Option(metavar="FILE", help="Where.", show_default="named after it"),
     ] = None,
 ) -> None:
-    """Write a commented experiment, task or agent to start from."""
+    """Write a commented experiment, task or agent to start from, or an example of a log."""
     path = instep.init(template, out)
+    if template.lower() == "log":
+        promises = path.with_name("promises.toml")
+        say(f"Wrote {path}. Try: instep frames audit {path} --promises {promises}")
+        return
     experiment = path.with_suffix(".toml") if path.suffix == ".py" else path
     say(f"Wrote {path}. Edit it, and then: instep run {experiment}")
 

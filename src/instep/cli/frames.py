@@ -204,6 +204,17 @@ def choose(
     print(Table(["Candidate", "Value", "Reasons"], rows, note))
 
 
+@app.command()
+def record(
+    file: Annotated[Path, Argument(metavar="FILE.toml", help="An experiment whose agents talk.")],
+    out: Annotated[Path, Option(metavar="LOG", help="The file to write, in JSON Lines.")],
+    team: Annotated[str | None, Option(metavar="NAME", help="If there are several.")] = None,
+    trial: Annotated[int, Option(metavar="N")] = 0,
+) -> None:
+    """Write the messages of one simulated trial as a log."""
+    say(f"Wrote {instep.record(file, out, team, trial)}.")
+
+
 def _read(context: typer.Context, model: "FrameModel | None") -> "Log":
     """Read a command's logs as its options say."""
     from instep.logs.entries import Reading

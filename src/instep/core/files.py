@@ -101,6 +101,11 @@ def check_format(content: Any, newest: int) -> None:
         raise InstepError(f"this has format {found}, and this instep reads {newest}. Upgrade it.")
 
 
+def require_new(path: Path) -> None:
+    if path.exists() and not (path.is_file() and path.stat().st_size == 0):
+        raise InstepError(f"{path} already exists. Choose another name with --out.")
+
+
 def require_empty(folder: Path) -> None:
     """Refuse a folder that holds anything but hidden files, such as our own lock."""
     if folder.exists() and not folder.is_dir():

@@ -1,6 +1,7 @@
 """The contract of a task whose agents talk. It is plain Python, and is played round by round."""
 
 from abc import abstractmethod
+from collections.abc import Sequence
 from typing import Any, ClassVar, NamedTuple, Protocol
 
 from instep.core.arrays import Array
@@ -20,6 +21,7 @@ class Round(NamedTuple):
     rewards: Array  # NaN for a vacant seat
     counts: dict[str, int]
     by_seat: dict[str, Array]
+    said: Sequence[Sequence[Any]] = ()  # the messages of each conversation
 
 
 class Community(Protocol):

@@ -44,7 +44,7 @@ class Beliefs:
         self.everyone: list[int] = []  # the rows for no field
 
     def outlook(self, features: Mapping[str, str], counterparts: Sequence[str]) -> Outlook:
-        """A newcomer is like the others. On one kind of job, any other is a little like itself."""
+        """A newcomer is like the others. Any other is half like itself on other kinds of job."""
         rows = [
             [self.rows.get((*cell, name), 0) for name in counterparts]
             for cell in self._cells(features)
@@ -53,9 +53,9 @@ class Beliefs:
         ever = self.counts[0].take(self.everyone, axis=0)
         usual = _USUAL + (ever / (ever.sum(axis=1, keepdims=True) + 1)).sum(axis=0)
         usual *= _STRENGTH / usual.sum()
-        dirichlet = counts + usual
-        own = dirichlet[0]
-        dirichlet[1:] += (own * (_STRENGTH / own.sum(axis=2, keepdims=True)) - usual) / 2
+        elsewhere = np.maximum(counts[0] - counts, 0) + usual
+        like_itself = elsewhere * (_STRENGTH / elsewhere.sum(axis=3, keepdims=True))
+        dirichlet = counts + (usual + like_itself) / 2
         return Outlook(np.exp(self.log_weights), counts, dirichlet)
 
     def add(self, features: Mapping[str, str], counterpart: str, outcome: str) -> None:
@@ -64,9 +64,6 @@ class Beliefs:
             self._suppose_a_change()
         dirichlet = self.outlook(features, [counterpart]).dirichlet[:, :, 0]
         self.log_weights += np.log(dirichlet[..., ENDINGS.index(outcome)] / dirichlet.sum(axis=2))
-        # A field that has had only one value explains nothing yet.
-        constant = [len(values) == 1 and field != "" for field, values in self.fields.items()]
-        self.log_weights[constant] = self.log_weights[0] + np.log(_FIELD_PRIOR)
         self.log_weights -= np.logaddexp.reduce(self.log_weights, axis=None)
         self._count(features, counterpart, outcome, self.time, 1)
         self.time += 1

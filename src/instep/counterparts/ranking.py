@@ -43,7 +43,10 @@ def ranked(
     field, start = np.unravel_index(weights.argmax(), weights.shape)
     name, since = [*beliefs.fields][field], int(beliefs.starts[start])
     scope = f" where {name} is {features.get(name) or 'absent'}" * bool(name)
-    scope += f" since a change about {counted(beliefs.time - since, 'outcome')} ago" * bool(since)
+    scope += (
+        f"{',' * bool(name)} since a change about {counted(beliefs.time - since, 'outcome')} ago"
+        * bool(since)
+    )
     records = zip(counts[field, start].tolist(), counts[0, 0].tolist(), strict=True)
     reasons = [_reasons(here, ever, scope) for here, ever in records]
     chances = [dict(zip(ENDINGS, row, strict=True)) for row in average(shares).tolist()]

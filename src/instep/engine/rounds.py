@@ -7,22 +7,20 @@ import numpy as np
 
 from instep.core.arrays import Array
 from instep.core.seeds import streams
-from instep.core.society import Member, Round, Society
+from instep.core.society import Community, Member, Round, Society
 from instep.core.trial import Outcome, Setup
 
 SocialSetup: TypeAlias = Setup[Society, Member]
 
 
-def play(setup: SocialSetup, number: int, starts: None) -> Generator[float, None, Outcome]:
-    assert setup.episodes is not None
-    task, episodes = setup.tasks[0], setup.episodes
+def rounds(setup: SocialSetup, number: int) -> Iterator[tuple[Round, Community]]:
+    """Play a trial, and yield each round with the community as it has left it."""
+    task = setup.tasks[0]
     arrivals = {0: dict(enumerate(setup.agents)), **setup.newcomers}
     count = 1 + sum(map(len, arrivals.values()))
     stream = iter(streams(count, setup.seed, number))
     community = task.community(next(stream), watched=setup.filmed and number == 0)
-
-    columns: dict[str, Array] = {}
-    for episode in range(episodes):
+    for episode in range(setup.episodes or 0):
         if episode in setup.tasks:
             community = setup.tasks[episode].community(0, False, running=community)
         for seat, member in arrivals.get(episode, {}).items():
@@ -30,12 +28,19 @@ def play(setup: SocialSetup, number: int, starts: None) -> Generator[float, None
             community.seat(seat, member, next(stream))
             if origin := member.origin:
                 task.recall(community, seat, origin.read(number, setup.files), origin.frozen)
-        for name, value in _cells(community.round()):
+        yield community.round(), community
+
+
+def play(setup: SocialSetup, number: int, starts: None) -> Generator[float, None, Outcome]:
+    episodes = setup.episodes or 0
+    columns: dict[str, Array] = {}
+    for episode, (played, community) in enumerate(rounds(setup, number)):  # noqa: B007
+        for name, value in _cells(played):
             if name not in columns:
                 columns[name] = np.empty((episodes, *value.shape), value.dtype)
             columns[name][episode] = value
         yield (episode + 1) / episodes
-    kept = task.kept(community) if setup.kept else {}
+    kept = setup.tasks[0].kept(community) if setup.kept else {}
     return Outcome(_flattened(columns), None, [], [], community.exhibit(), kept=kept)
 
 

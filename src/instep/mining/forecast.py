@@ -26,7 +26,7 @@ class Way(NamedTuple):
     """A prefix of some frames."""
 
     frames: tuple[str, ...]
-    patterns: tuple[Term, ...]  # of its steps' contents
+    patterns: tuple[Term, ...]  # party A, party B, and its steps' contents
 
 
 @dataclass
@@ -83,7 +83,8 @@ class Thread:
     def _expected(self) -> Iterator[tuple[int, Expected]]:
         for prefix in "", *self._prefixes:
             for act, (frames, patterns) in self._forecaster.onward.get(prefix, ()):
-                bindings = bound(patterns, self._said[-len(prefix) :]) if prefix else {}
+                said = self._said[len(self._said) - len(prefix) :]
+                bindings = bound(patterns, [*self.parties, *said]) if self._said else {}
                 content = substitute(patterns[-1], bindings)
                 yield act, Expected(frames, content, content != patterns[-1])
 

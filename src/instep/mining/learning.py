@@ -100,15 +100,15 @@ def _name(path: str, acts: Acts, taken: Iterable[str]) -> str:
 
 
 class _Patterns:
-    """The contents' patterns along each path. Paths that start alike get the same ones."""
+    """The parties and the contents' patterns on a path. Paths that start alike get the same ones."""
 
     def __init__(self, cases: list[Talk]) -> None:
         self._cases = cases
-        self._known: dict[str, tuple[Term, ...]] = {"": ()}
+        self._known: dict[str, tuple[Term, ...]] = {"": (Var("A"), Var("B"))}
 
     def encounters(self, path: str) -> list[Sequence[Term]]:
         found = (
-            talk.contents[place.start() : place.end()]
+            [*talk.parties, *talk.contents[place.start() : place.end()]]
             for talk in self._cases
             if path in talk.path
             for place in re.finditer(re.escape(path), talk.path)
@@ -122,8 +122,8 @@ class _Patterns:
         return self._known[path]
 
 
-def _steps(path: str, acts: Acts, contents: tuple[Term, ...]) -> Iterable[Term]:
-    parties = Var("A"), Var("B")
+def _steps(path: str, acts: Acts, patterns: tuple[Term, ...]) -> Iterable[Term]:
+    parties, contents = patterns[:2], patterns[2:]
     for act, content in zip(path, contents, strict=True):
         side, performative = acts.all[ord(act)]
         step = performative, parties[side], parties[1 - side]

@@ -54,13 +54,15 @@ class Model:
             experience.remember(talk)
         ways: dict[str, Way] = {}
         for frame in self.rulebook.frames:
-            path, patterns = self.paths[frame.name], contents_of(frame)
+            path = self.paths[frame.name]
+            patterns = _patterns(frame, opener=self.acts.all[ord(path[0])][0])
             for end in range(1, len(path) + 1):
-                frames, first = ways.get(path[:end], ((), patterns[:end]))
+                frames, first = ways.get(path[:end], ((), patterns[: 2 + end]))
                 ways[path[:end]] = Way((*frames, frame.name), first)
         trust = self.move_trust, self.content_trust
         return Forecaster(self.acts, ways, experience, Cues(self.acts), self.weights, *trust)
 
 
-def contents_of(frame: Frame) -> tuple[Term, ...]:
-    return tuple(step.pattern[3] if step.pattern[3:] else None for step in frame.steps)
+def _patterns(frame: Frame, opener: int) -> tuple[Term, ...]:
+    parties = frame.steps[0].pattern[1:3][:: 1 - 2 * opener]
+    return *parties, *(step.pattern[3] if step.pattern[3:] else None for step in frame.steps)

@@ -14,7 +14,10 @@ _MAX_DEPTH, _MAX_WIDTH, _MAX_TEXT = 5, 16, 40  # what is larger is a variable, t
 
 
 def next_pattern(earlier: Sequence[Term], encounters: Sequence[Sequence[Term]]) -> Term:
-    """Return the content's pattern in the step after `earlier`, from each encounter's contents."""
+    """Return the content's pattern in the step after `earlier`, from each encounter's contents.
+
+    Both start with the two parties, whom a content may name too.
+    """
     bindings = [bound(earlier, contents) for contents in encounters]
     return _general([contents[len(earlier)] for contents in encounters], bindings, "", 0)
 

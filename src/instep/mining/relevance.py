@@ -29,7 +29,8 @@ def cues(acts: Acts) -> list[list[str]]:
         [f"its topic was last raised by {name}" for name in names],
         [f"its topic was raised {ago}" for ago in _AGO] + ["its topic is new"],
         [f"the turn has had {length} messages" for length in (*range(5), "5 or more")],
-        [f"the conversation has had {2**power - 1} or more messages" for power in range(8)],
+        [f"the conversation has had {2**k - 1} to {2 ** (k + 1) - 2} messages" for k in range(7)]
+        + ["the conversation has had 127 or more messages"],
         [f"it follows {name}, and {repeat}" for name in names for repeat in _REPEATS],
         ["it did not follow the last message before", "it followed the last message before"],
         [

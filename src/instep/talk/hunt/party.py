@@ -57,7 +57,7 @@ class Party:
         counts = {"met": seat, "messages": len(said), "caught": int(caught)}
         counts |= {f"frame_{each}": each == opening for each in _OPENINGS}
         reward = np.array([-steps - self._cost * len(said)])
-        return Round(steps, reward, counts, meanings)
+        return Round(steps, reward, counts, meanings, [said])
 
     def exhibit(self) -> Exhibit | None:
         films = [film(self._chase, self._takes[key]) for key in sorted(self._takes)]

@@ -48,15 +48,15 @@ class Market:
         sites = len(self._owners)
         self._counts.clear()
         self._deals, self._losses = np.zeros(sites, np.uint32), np.zeros(sites)
-        for site in self._random.sample(self.web.present, len(self.web.present)):
-            if messages := self._owner(site).take_turn():
-                self._converse(messages)
+        order = self._random.sample(self.web.present, len(self.web.present))
+        said = [self._converse(first) for site in order if (first := self._owner(site).take_turn())]
         counts = ["agreed", "kept", *(f"frame_{name}" for name in [*self._frames, "learned"])]
         return Round(
             steps=self._counts["messages"],
             rewards=self.web.end_round(),
             counts={name: self._counts[name] for name in counts},
             by_seat={"deals": self._deals, "loss": self._losses},
+            said=said,
         )
 
     def exhibit(self) -> Exhibit | None:
@@ -64,7 +64,7 @@ class Market:
             return None
         return self._curator.exhibit(self.web, self._owners, self._kinds)
 
-    def _converse(self, messages: Sequence[Message]) -> None:
+    def _converse(self, messages: Sequence[Message]) -> list[Message]:
         """Carry one conversation until it falls silent, and then time out whoever still waits."""
         parties = [self._owner(self.web.numbers[name]) for name in messages[0][1:3]]
         queue, said = deque(messages), []  # type: ignore[var-annotated]
@@ -85,6 +85,7 @@ class Market:
             self._owner(self.web.numbers[close.receiver]).receive(close)
         if said:
             self._count(parties, said, costs)
+        return said
 
     def _is_possible(self, message: Message, owner: int, site: int) -> bool:
         match message.content:

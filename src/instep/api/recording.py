@@ -1,0 +1,55 @@
+"""The messages of our own simulations, as a log."""
+
+import json
+from collections.abc import Iterator, Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from instep.core.errors import InstepError, suggest
+from instep.core.files import replacing, require_new
+from instep.core.society import Society
+from instep.engine.rounds import rounds
+from instep.experiments.plan import plan
+from instep.logic.terms import show
+
+
+def record(
+    experiment: str | PathLike[str] | Mapping[str, Any],
+    out: str | PathLike[str],
+    team: str | None = None,
+    trial: int = 0,
+) -> Path:
+    """Play one trial of a team whose agents talk, and write its messages as JSON Lines.
+
+    It is the same trial as in a run. A message's time is its episode.
+    """
+    planned, path = plan(experiment), Path(out).expanduser()
+    teams = list(planned.manifest.teams)
+    if (team := teams[0] if team is None and len(teams) == 1 else team) not in teams:
+        raise InstepError(f"name the team to record. {suggest(team or '', teams)}")
+    setup = planned.setups[str(team)]
+    if not isinstance(setup.tasks[0], Society):
+        raise InstepError(
+            "the agents of this task send no messages. Try linkage or hidden_pursuit."
+        )
+    if not 0 <= trial < (trials := planned.manifest.experiment.trials):
+        raise InstepError(f"there is no trial {trial}. They are 0 to {trials - 1}.")
+    require_new(path)
+    with replacing(path) as draft, draft.open("w", encoding="utf-8") as file:
+        for episode, (played, _) in enumerate(rounds(setup, trial)):
+            file.writelines(f"{json.dumps(each)}\n" for each in _messages(episode, played.said))
+    return path
+
+
+def _messages(episode: int, conversations: Any) -> Iterator[dict[str, Any]]:
+    for number, said in enumerate(conversations):
+        for _, sender, receiver, performative, content in said:
+            yield {
+                "conversation_id": f"{episode}-{number}",
+                "sender": sender,
+                "receiver": receiver,
+                "performative": performative,
+                "content": None if content is None else show(content),
+                "time": episode,
+            }
