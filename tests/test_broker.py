@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import runpy
 import socket
 import subprocess
 import sys
@@ -136,3 +137,9 @@ def test_mistakes_blame_no_agent(agents):
         return repr(broker.chooser)
 
     assert "0 outcomes" in dealing(agents, work, memory="memory.json")
+
+
+def test_the_example(agents, capsys):
+    example = runpy.run_path(Path(__file__).parents[1] / "examples" / "broker.py")
+    asyncio.run(example["main"]({name: agents[name] for name in ("greedy", "steady")}))
+    assert capsys.readouterr().out.count("steady kept") >= 12

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from instep import Rulebook
+from instep.counterparts.promises import read_promises
 from instep.experiments.plan import plan
 
 ROOT = Path(__file__).parents[1]
@@ -26,7 +27,10 @@ def test_a_page(page):
         if language in ("toml", "prolog"):
             file = Path(named[1] if (named := re.search(r"`(\w+\.\w+)`:", lead)) else "example")
             file.write_text(code, encoding="utf-8")
-            assert plan(file).trials if language == "toml" else Rulebook.read(file).frames
+            if language == "prolog":
+                assert Rulebook.read(file).frames
+            else:
+                assert read_promises(file) if "[[promise]]" in code else plan(file).trials
         elif language == "python":
             Path("example.py").write_text(code, encoding="utf-8")
             runpy.run_path("example.py")

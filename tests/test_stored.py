@@ -84,3 +84,17 @@ def test_a_frame_agent_of_format_1():
     [(partner, name)] = agent.waiting
     [payment] = agent.receive(instep.Message(name, partner, "me", "accept", 4))
     assert str(payment) == "do(me, shop, pay(4))"
+
+
+def test_a_frame_model_of_format_1():
+    model = instep.FrameModel.load(STORED / "frame-model-1.json")
+    assert [frame.counters for frame in model.frames] == [(10, 9, 9, 8), (10, 1)]
+    asked = {"conversation_id": 1, "sender": "us", "receiver": "slow", "performative": "cfp"}
+    assert model.predict(asked | {"content": {"item": "x"}})[0]["performative"] == "propose"
+    assert len(model.dealings) == 10
+
+
+def test_a_chooser_of_format_1():
+    chooser = instep.Chooser.load(STORED / "chooser-1.json")
+    assert chooser.rank({}, "greedy")[0].reasons[-1] == "On all jobs: 1 kept, 1 wrong."
+    assert chooser.outcome("last") == "pending"

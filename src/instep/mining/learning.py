@@ -100,7 +100,7 @@ def _name(path: str, acts: Acts, taken: Iterable[str]) -> str:
 
 
 class _Patterns:
-    """The parties and the contents' patterns on a path. Paths that start alike get the same ones."""
+    """The parties and the contents' patterns on a path. Paths that start alike share them."""
 
     def __init__(self, cases: list[Talk]) -> None:
         self._cases = cases
