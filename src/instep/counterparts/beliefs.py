@@ -20,8 +20,8 @@ STARTS = 8  # times of change that are kept in view. The first is always the beg
 _EVERY = 10  # outcomes between two times of change that are considered
 _HAZARD = 1e-4  # the chance that things change between two outcomes
 _FIELD_PRIOR = 0.05  # the odds that a field matters, against none
-_STRENGTH = 4.0  # outcomes imagined before any is seen
-_USUAL = np.array([3.5, 0.3, 0.3, 0.3, 0.3, 0.3])  # counterparts imagined, by how their jobs end
+_STRENGTH = 6.0  # outcomes imagined before any is seen
+_USUAL = np.array([4.0, 0.2, 0.2, 0.2, 0.2, 0.2])  # counterparts imagined, by how their jobs end
 
 
 class Outlook(NamedTuple):
