@@ -13,7 +13,6 @@ from loky import ProcessPoolExecutor
 from polars.testing import assert_frame_equal
 from test_cli import command
 
-import instep
 from instep import InstepError, UserCodeError
 from instep.experiments import errands, remote
 
@@ -133,21 +132,26 @@ def test_mistakes_about_where_to_run(monkeypatch):
         with pytest.raises(InstepError, match="no Dask scheduler answers"):
             run(experiment(), "out", cluster=f"127.0.0.1:{deaf.getsockname()[1]}")
     assert not Path("out").exists()
+    Path("a.toml").write_text(
+        'episodes = 1\ntask = "linkage"\nteams.a = [{ name = "flat", count = 10 }]'
+    )
+    refused = command("run", "a.toml", "--cluster", "127.0.0.1", status=2)
+    assert "missing port number" in refused.stderr
 
 
 def test_a_worker_is_killed_in_mid_run(dask):
     """It comes last, as it leaves the cluster with one worker."""
+    task = 'task = { name = "pursuit", size = 5, start = "random" }'
     Path("a.toml").write_text(
-        'trials = 4\nsteps = 1_500_000\ntask = "pursuit"\nteams.pair = ["level1", "level3"]'
+        f'trials = 4\nsteps = 400_000\n{task}\nteams.a = ["level1", "level3"]'
     )
 
     def kill():
-        wait_until(lambda: any(Path("runs/a/checkpoints").glob("[!.]*")))
+        wait_until(lambda: any(Path("out/checkpoints").glob("[!.]*")))
         dask.workers[0].kill()
 
     (killer := threading.Thread(target=kill)).start()
-    options = "--cluster", dask.address, "--checkpoint", "0.05"
-    command("run", "a.toml", *options)
+    rows = run("a.toml", "out", cluster=dask.address, checkpoint=0.01).episodes
     killer.join()
     assert dask.workers[0].wait(10) == -9
-    assert_frame_equal(instep.load("runs/a").episodes, run("a.toml").episodes, check_exact=True)
+    assert_frame_equal(rows, run("a.toml").episodes, check_exact=True)

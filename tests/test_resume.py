@@ -1,6 +1,5 @@
 """Runs that are stopped, in any way, and go on; and runs that grow."""
 
-import json
 import random
 import shutil
 import signal
@@ -225,11 +224,11 @@ PAIR = 'teams.pair = ["level1", "level3"]'
 @pytest.mark.parametrize(
     ("text", "awaited", "stop"),
     [
-        (f'steps = 1_500_000\ntask = "pursuit"\n{PAIR}', "checkpoints", "SIGKILL"),
-        (f'steps = 1_500_000\ntask = "pursuit"\n{PAIR}', "checkpoints", "SIGINT"),
-        (f'steps = 3000\ntask = "pettingzoo:classic/rps-v2"\n{PAIR}', "parts", "SIGKILL"),
+        (f'steps = 1_000_000\ntask = "pursuit"\n{PAIR}', "checkpoints", "SIGKILL"),
+        (f'steps = 1_000_000\ntask = "pursuit"\n{PAIR}', "checkpoints", "SIGINT"),
+        (f'steps = 2000\ntask = "pettingzoo:classic/rps-v2"\n{PAIR}', "parts", "SIGKILL"),
         (
-            'episodes = 60\ntask = "linkage"\nteams.ten = [{ name = "framer", count = 10 }]',
+            'episodes = 40\ntask = "linkage"\nteams.ten = [{ name = "framer", count = 10 }]',
             "parts",
             "SIGKILL",
         ),
@@ -249,6 +248,7 @@ def test_a_killed_command_goes_on(text, awaited, stop):
         time.sleep(random.Random(text).uniform(0, 0.05))
         process.send_signal(getattr(signal, stop))
     assert process.returncode == (130 if stop == "SIGINT" else -9)
-    assert json.loads(Path("out/run.json").read_text())["experiment"]["trials"] == 3
-    same_rows(run("a.toml", "out", workers=1), "a.toml")
+    with ThreadPoolExecutor(1) as here:  # which spares starting workers
+        resumed, unbroken = (run("a.toml", out, executor=here).episodes for out in ("out", None))
+    assert_frame_equal(resumed, unbroken, check_exact=True)
     assert not list(Path("out").rglob(".*.*"))

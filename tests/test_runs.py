@@ -152,9 +152,13 @@ def test_the_same_call_resumes_and_runs_only_what_is_missing(rows, monkeypatch):
         ({"keep": True}, r"keep is \[\] there and \['pair'\] here"),
         (
             {
+                "teams": {
+                    "pair": ["level1", "level3"],
+                    "b": {"agents": ["iql"] * 2, "start_from": "w"},
+                },
                 "warmups": {
                     "w": {"agents": ["iql"] * 2, "changes": [{"episode": 1, "task": {"size": 7}}]}
-                }
+                },
             },
             "warmups.w is new",
         ),

@@ -89,10 +89,17 @@ def _intrusion(old: Experiment, new: Experiment) -> str | None:
     """Say how adding a team or a warm-up would change the rows of the others, if it would."""
     if old.crossplay and list(old.teams) != list(new.teams):
         return f"under [crossplay] each team has met {list(old.teams)}, and not {list(new.teams)}"
-    for name, warmup in new.warmups.items():
-        if name not in old.warmups and any(change.task for change in warmup.changes or ()):
+    for name in sorted(_warmups_used(new) - _warmups_used(old)):
+        if any(change.task for change in new.warmups[name].changes or ()):
             return f"warmups.{name} is new, and its changes may widen what all teams can observe"
     return None
+
+
+def _warmups_used(experiment: Experiment) -> set[str]:
+    parents = {team.start_from for team in experiment.teams.values()}
+    for _ in experiment.warmups:
+        parents |= {w.start_from for name, w in experiment.warmups.items() if name in parents}
+    return parents & experiment.warmups.keys()  # type: ignore[return-value]
 
 
 def _difference(old: Any, new: Any, key: str) -> str | None:
