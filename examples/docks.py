@@ -4,8 +4,7 @@ import random
 from collections import Counter
 from pathlib import Path
 
-from instep import Agent, Message
-from instep.talk import Talker
+from instep import Agent, Message, Talker
 
 DOCKS = ("north", "east", "south")
 WAIT = len(DOCKS)  # the last action: stay in the yard until the lorry has pulled in

@@ -7,8 +7,7 @@ from random import Random
 import numpy as np
 import pytest
 
-from instep import Agent, InstepError, Message, Rulebook
-from instep.talk import Talker
+from instep import Agent, InstepError, Message, Rulebook, Talker, run
 from instep.talk.ledger import Ledger
 from instep.talk.parameters import Parameters
 from instep.talk.watcher import Watcher
@@ -225,3 +224,39 @@ def test_the_example():
     assert min(calls["plain"], calls["coded"]) > 90 > 25 > max(calls["vague"], calls["regular"])
     assert max(minutes["plain"], minutes["coded"], minutes["regular"]) < 20
     assert minutes["vague"] == pytest.approx(200, abs=20)
+
+
+def test_saving_and_loading_is_as_never_stopping():
+    one, other = talker(), talker()
+    for say in str, lambda truth: str(truth == 1), str:
+        assert meet(one, say, 70) == meet(other, say, 70)
+        other.save("talker.npz")
+        other = Talker.load("talker.npz", door)
+    said = ["ask(me, you)", "announce(you, me, '1')"]
+    assert (one.meaning(said), one.ledger) == (other.meaning(said), other.ledger)
+    other.meet("you")
+    with pytest.raises(InstepError, match="under way"):
+        other.save("talker.npz")
+    one.learner.save("learner.npz")
+    Path("short.npz").write_bytes(Path("talker.npz").read_bytes()[:-99])
+    for name in "learner.npz", "short.npz":
+        with pytest.raises(InstepError, match="not a saved talker"):
+            Talker.load(name, door)
+
+
+def test_a_stored_talker_of_format_1():
+    stored = Talker.load(Path(__file__).parent / "stored" / "talker-1.npz", door)
+    assert stored.meaning(["ask(me, you)", "announce(you, me, '1')"])[1] > 0.9
+
+
+def test_kept_hunters_are_seated_again():
+    task = {"name": "hidden_pursuit", "partners": 1, "size": 7, "hidden": 3}
+    teams = {name: [name, "companion"] for name in ("talker", "oracle")}
+    experiment = {"trials": 1, "task": task, "episodes": 900, "teams": teams, "keep": True}
+    first = run(experiment, "first", workers=1, report=False)
+    teams = {name: [f"saved:{first.agent_file(name)}", "companion"] for name in teams}
+    again = run(experiment | {"episodes": 50, "teams": teams, "keep": False}, workers=1).episodes
+    for name in teams:
+        steps, later = (rows.filter(team=name)["steps"] for rows in (first.episodes, again))
+        assert later.mean() == pytest.approx(steps.tail(50).mean(), abs=0.5)
+        assert later.mean() < steps.head(50).mean() / 2

@@ -1,15 +1,19 @@
 """Archives of plain arrays, with a header in JSON and a digest that any edit spoils."""
 
 import hashlib
+import io
 import json
+import zipfile
 from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
 from typing import IO, Any, TypeAlias
 
 import numpy as np
 
 from instep.core.arrays import Array
 from instep.core.errors import InstepError
-from instep.core.files import check_format
+from instep.core.files import check_format, write_bytes
 
 Arrays: TypeAlias = dict[str, Array]
 
@@ -25,6 +29,19 @@ def from_array(header: Array) -> Any:
 def write(file: IO[bytes], arrays: Mapping[str, Array]) -> None:
     named: Any = {**arrays, "digest": _digest(arrays)}
     np.savez(file, allow_pickle=False, **named)
+
+
+def to_bytes(arrays: Mapping[str, Array]) -> bytes:
+    write(file := io.BytesIO(), arrays)
+    return file.getvalue()
+
+
+def save(path: str | PathLike[str], arrays: Mapping[str, Array]) -> None:
+    """Write to a path of the user's, where nothing but another archive is replaced."""
+    target = Path(path).expanduser()
+    if target.exists() and target.stat().st_size and not zipfile.is_zipfile(target):
+        raise InstepError(f"{target} holds something else. Choose another name.")
+    write_bytes(target, to_bytes(arrays))
 
 
 def read(file: IO[bytes], header: str, what: str, newest: int, digested: int = 1) -> Arrays:

@@ -1,17 +1,16 @@
 """A learner in the user's own loop, running the very kernels that the engine runs."""
 
 import secrets
-import zipfile
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from os import PathLike
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
+from instep.core import archive
 from instep.core.archive import Arrays
 from instep.core.errors import InstepError, located
-from instep.core.files import read_bytes, write_bytes
+from instep.core.files import read_bytes
 from instep.core.seeds import streams
 from instep.engine import loop
 from instep.engine.saved import Header, Saved, Seat
@@ -116,10 +115,7 @@ class Agent:
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the agent to an `.npz` file, from which `load` continues exactly."""
-        target = Path(path).expanduser()
-        if target.exists() and target.stat().st_size and not zipfile.is_zipfile(target):
-            raise InstepError(f"{target} holds something else. Choose another name.")
-        write_bytes(target, self._saved().to_bytes())
+        archive.save(path, self._saved().arrays())
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:

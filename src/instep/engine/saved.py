@@ -90,8 +90,7 @@ class Saved:
         return {"agent": header, **self.learner.export(self.memory)}
 
     def to_bytes(self) -> bytes:
-        archive.write(file := io.BytesIO(), self.arrays())
-        return file.getvalue()
+        return archive.to_bytes(self.arrays())
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:

@@ -190,10 +190,14 @@ class FrameAgent:
         agent = object.__new__(FlatAgent if saved.flat and cls is FrameAgent else cls)
         keys = saved.parameters.model_dump()
         FrameAgent.__init__(agent, saved.name, Rulebook(()), utility, state=state, **keys)
-        agent.knowledge, agent._random = saved.knowledge, saved.random
-        agent._open, agent._closed = saved.open, saved.closed
-        agent.take_over(saved)
+        agent.become(saved)
         return agent
+
+    def become(self, saved: saving.Memory) -> None:
+        """Go on from where another left off, with its knowledge, its luck and its conversations."""
+        self.knowledge, self._random = saved.knowledge, saved.random
+        self._open, self._closed = saved.open, saved.closed
+        self.take_over(saved)
 
     @property
     def memory(self) -> saving.Memory:

@@ -12,6 +12,7 @@ from instep.frames.conversation import Situation
 from instep.frames.frame import ACTION, Frame
 from instep.frames.learning import locate
 from instep.frames.message import Message, Name
+from instep.frames.repertoire import Repertoire
 from instep.frames.rulebook import Rulebook
 from instep.frames.similarity import Values
 from instep.frames.tree import Position
@@ -58,6 +59,9 @@ class Listener(FrameAgent):
             half_life=parameters.half_life,
         )
         self._worth = parameters.hope
+
+    def _think_with(self, repertoire: Repertoire) -> None:
+        super()._think_with(repertoire)
         self._thought.expectations.compare = _as_labels
 
     def awaited(self, partner: str, conversation: Name) -> tuple[str, dict[Term, float]] | None:

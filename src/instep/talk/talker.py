@@ -3,9 +3,11 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from os import PathLike
-from typing import Any
+from typing import Any, Self
 
-from instep.core.errors import InstepError
+from instep.core import archive
+from instep.core.errors import InstepError, located
+from instep.core.files import read_bytes
 from instep.engine.agent import Agent
 from instep.frames.frame import ACTION
 from instep.frames.message import Message, Name, checked_steps
@@ -14,6 +16,7 @@ from instep.logic.terms import Term, Var
 from instep.talk.ledger import Kind, Ledger
 from instep.talk.listener import WATCH, Listener
 from instep.talk.parameters import Parameters
+from instep.talk.saving import Memory
 from instep.talk.watcher import Actions, Reader, Watcher
 
 _ANY_INTENTION = Var("Intention")
@@ -117,6 +120,34 @@ class Talker:
     def meaning(self, said: Sequence[Message | Term]) -> dict[Term, float]:
         """Return the chance of each intention after a conversation, the likeliest first."""
         return self.frame_agent.meaning(checked_steps(said))
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the talker, between two meetings, to an `.npz` file."""
+        archive.save(path, self.memory.arrays())
+
+    @classmethod
+    def load(cls, path: str | PathLike[str], read: Reader) -> Self:
+        """Read a talker that goes on as the saved one would have."""
+        with located(path):
+            saved = Memory.read(read_bytes(path))
+        keys = saved.parameters.model_dump()
+        talker = cls(saved.frames.name, Rulebook(()), saved.learner, read, **keys)
+        talker.ledger = saved.ledger
+        talker.frame_agent.become(saved.frames)
+        return talker
+
+    @property
+    def memory(self) -> Memory:
+        """All that `save` writes. It is not a copy."""
+        if self._meeting:
+            raise InstepError("a meeting is under way. Save a talker once its episode has ended.")
+        return Memory(self.parameters, self.ledger, self.frame_agent.memory, self.learner)
+
+    def take_over(self, earlier: Memory) -> None:
+        """Take what another has learned."""
+        self.ledger, self.learner = earlier.ledger, earlier.learner
+        self._watcher.learner = earlier.learner
+        self.frame_agent.take_over(earlier.frames)
 
     def _expectation(self, meeting: _Meeting) -> Term:
         """Guess the deed from what was said, and return the guess if it is to be acted on."""

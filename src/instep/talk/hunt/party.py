@@ -33,6 +33,7 @@ class Party:
     def seat(self, seat: int, member: Member, stream: int) -> None:
         """A new partner has the name of the seat's last one, so the hunter is not told."""
         if seat == 0 and isinstance(member, HunterSeat):
+            self.settings = member
             self.hunter: Player = member.player(self._chase, self._cost, stream)
         elif seat > 0 and isinstance(member, Companion):
             self._companions[seat] = member, Random(stream)

@@ -1,15 +1,21 @@
 """The settings of hidden pursuit."""
 
+import io
 from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
+from instep.core import archive
 from instep.core.errors import InstepError
+from instep.core.settings import Settings
 from instep.core.society import Community, Society
 from instep.talk.hunt.companion import Seat
+from instep.talk.hunt.hunters import Credulous, Mute, Told
 from instep.talk.hunt.party import Party
+from instep.talk.saving import Memory, learner_in
+from instep.talk.talker import Talker
 from instep.tasks.pursuit.foresight import Solution, solve
 from instep.tasks.pursuit.hidden import HiddenPursuit
 from instep.tasks.pursuit.task import Cell, Pursuit
@@ -60,11 +66,47 @@ class Hunt(Society):
     def community(self, stream: int, watched: bool, running: Community | None = None) -> Community:
         return running or Party(self._chase(), self.message_cost, self.seat_count, stream, watched)
 
+    def kept(self, community: Party) -> dict[str, bytes]:
+        hunter = community.hunter
+        if isinstance(hunter, Credulous):
+            return {}
+        arrays = (
+            hunter.memory.arrays() if isinstance(hunter, Talker) else hunter.learner.__getstate__()
+        )
+        name = {Talker: "talker", Mute: "watcher", Told: "oracle"}[type(hunter)]
+        seat = {"format": 1, "name": name, "parameters": community.settings.model_dump()}
+        return {"0.npz": archive.to_bytes(arrays | {"hunter": archive.as_array(seat)})}
+
+    def saved(self, data: bytes) -> tuple[str, dict[str, Any]]:
+        seat = _Kept.parse(archive.from_array(_arrays(data)["hunter"]))
+        return seat.name, seat.parameters
+
+    def recall(self, community: Party, seat: int, data: bytes, frozen: bool) -> None:
+        hunter, (_, parameters) = community.hunter, self.saved(data)
+        if frozen or community.settings.model_dump()["learner"] != parameters.get("learner"):
+            raise InstepError(
+                "a saved hunter goes on learning as it did. Remove `frozen` and `learner`."
+            )
+        if isinstance(hunter, Talker):
+            hunter.take_over(Memory.read(data))
+        elif isinstance(hunter, Mute):
+            hunter.learner = learner_in(_arrays(data))
+
     def _pursuit(self) -> dict[str, Any]:
         return self.model_dump(include={"size", "prey", "prey_moves", "max_steps"})
 
     def _chase(self) -> HiddenPursuit:
         return _shared(Pursuit.parse(self._pursuit()).model_dump_json(), self.hidden)
+
+
+class _Kept(Settings):
+    format: int
+    name: Literal["talker", "watcher", "oracle"]
+    parameters: dict[str, Any]
+
+
+def _arrays(data: bytes) -> archive.Arrays:
+    return archive.read(io.BytesIO(data), "hunter", "a hunter kept from hidden_pursuit", 1)
 
 
 @lru_cache(maxsize=1)
