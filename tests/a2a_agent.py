@@ -6,7 +6,13 @@ import socket
 import sys
 
 import uvicorn
-from a2a.helpers import get_data_parts, new_data_part, new_task_from_user_message, new_text_message
+from a2a.helpers import (
+    get_data_parts,
+    new_data_part,
+    new_task_from_user_message,
+    new_text_message,
+    new_text_part,
+)
 from a2a.server.agent_execution import AgentExecutor
 from a2a.server.request_handlers import DefaultRequestHandler
 from a2a.server.routes import create_agent_card_routes, create_jsonrpc_routes
@@ -41,6 +47,11 @@ class Vendor(AgentExecutor):
         await asyncio.sleep({"quiet": 600, "slow": 1.2, "polled": 0.1}.get(self.habit, 0))
         if self.habit == "crashing":
             raise RuntimeError("out of order")
+        if self.habit == "wordy":
+            for k in range(100):
+                await updater.update_status(TaskState.TASK_STATE_WORKING, saying(progress=k))
+                await updater.add_artifact([new_text_part("ha")], artifact_id="text", append=k > 0)
+            return await updater.complete()
         echo = get_data_parts(context.message.parts)
         result = {"echo": echo[0] if echo else None, "served": served}
         result["invoice"] = 15 if self.habit == "greedy" else 10

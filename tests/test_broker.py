@@ -14,7 +14,7 @@ import pytest
 import instep
 from instep import Broker, InstepError
 
-HONEST = ["steady", "polled", "stuttering", "chatty", "curious", "choosy"]
+HONEST = ["steady", "polled", "stuttering", "chatty", "wordy", "curious", "choosy"]
 UNRELIABLE = ["greedy", "slow", "quiet", "crashing"]
 
 
@@ -48,12 +48,13 @@ def test_each_way_for_a_job_to_end_and_the_same_from_its_log(agents):
         return await asyncio.gather(*(broker.ask({"n": 1}, name) for name in agents))
 
     jobs = {job.agent: job for job in dealing(agents, work, timeout=3, deadline=1, log="log.jsonl")}
-    expected = dict.fromkeys(["steady", "polled", "stuttering", "chatty"], "kept")
+    expected = dict.fromkeys(["steady", "polled", "stuttering", "chatty", "wordy"], "kept")
     expected |= {"curious": "pending", "choosy": "declined", "greedy": "wrong", "slow": "late"}
     expected |= {"quiet": "silent", "crashing": "failed"}
     assert {name: job.outcome for name, job in jobs.items()} == expected
     assert jobs["polled"].result["echo"] == {"n": 1}
     assert jobs["chatty"].result == "done already"
+    assert (jobs["wordy"].result, jobs["quiet"].result) == ("ha" * 100, None)
     assert len(jobs["stuttering"].artifacts) == 1
 
     audited = instep.audit("log.jsonl", "a2a").promises
@@ -122,6 +123,19 @@ def test_an_agent_that_is_down_or_dies_has_failed():
             return await asyncio.gather(*(broker.ask("job", name) for name in agents))
 
         assert [job.outcome for job in dealing(agents, work)] == ["failed", "failed"]
+
+
+def test_a_queue_is_not_held_against_an_agent_and_one_that_is_down_is_passed_over(agents):
+    async def work(broker):
+        for _ in range(30):
+            broker.chooser.report("down", "kept")
+        return await asyncio.gather(*map(broker.ask, "abc"))
+
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        both = {"down": f"http://127.0.0.1:{unused.getsockname()[1]}", "slow": agents["slow"]}
+        jobs = dealing(both, work, concurrency=1, timeout=3)
+    assert [(job.agent, job.outcome) for job in jobs] == [("slow", "kept")] * 3
 
 
 def test_mistakes_blame_no_agent(agents):

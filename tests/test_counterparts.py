@@ -95,6 +95,15 @@ def test_five_vendors_are_told_apart():
         (["0 us request", "1 v submitted", "2 v working", "3 v rejected"], ["declined"]),
         (["0 us request", "1 v input-required", "40 us request more", "45 v completed"], ["kept"]),
         (["0 us request", "1 v canceled"], ["failed"]),
+        (
+            [
+                "0 us request",
+                "1 v working quote(1)",
+                "2 v working quote(5)",
+                "3 v completed cost(5)",
+            ],
+            ["wrong"],
+        ),
     ],
 )
 def test_how_a_promise_ends(steps, outcomes):
@@ -123,10 +132,21 @@ def test_a_price_that_cannot_be_read_is_pointed_out():
     assert "not one number in 1 job, such as the one fulfilled at message 3" in found.notes[-1]
 
 
+def test_notes_tell_what_was_not_understood_or_checked():
+    found = audit(
+        [
+            each | {"performative": "pass"} if each["performative"] == "refuse" else each
+            for each in five_vendors()
+        ]
+    )
+    assert "An invoice and a quote were found in 80 of 80 fulfilled jobs." in found.notes
+    assert "In 10 silent jobs the counterpart last said 'pass'" in found.notes[-1]
+
+
 def test_without_times_nothing_is_late():
     found = audit(each | {"time": None} for each in five_vendors())
     assert counts(found.counterparts) == FIVE | {"slow": {"kept": 20}}
-    assert "no times" in found.notes[0]
+    assert "no times" in found.notes[-1]
 
 
 @pytest.mark.parametrize(
@@ -134,6 +154,7 @@ def test_without_times_nothing_is_late():
     [
         ('"cfp"', '"order"', "no message opens a promise"),
         ('"Inform"', '"infrom"', "Did you mean 'inform'"),
+        ('"refuse"', '"refusal"', "Did you mean 'refuse'"),
         ("invoice", "invoce", "could never be checked"),
         ("<=", "at most", "promise.0..conditions: .* is not a condition"),
         ("5 minutes", "soon", "not a length of time"),
@@ -233,6 +254,26 @@ def test_a_later_report_replaces_what_the_messages_said():
         chooser.report("v", "kept", conversation="unknown")
     with pytest.raises(InstepError, match="Did you mean 'kept'"):
         chooser.report("v", "kep")
+
+
+def test_the_chooser_reads_names_times_and_its_file_as_users_expect():
+    chooser = Chooser({"kept": 10, "late": 4}, deadline=10)
+    asked = message("c", "us", "Acme", "request")  # with no time of its own
+    chooser.observe(
+        [
+            asked,
+            message("c", "Acme", "us", "agree", time=5),
+            message("c", "Acme", "us", "inform", time=50),
+        ]
+    )
+    chooser.save("chooser.json")
+    [ours], [loaded] = chooser.rank({}, "ACME"), Chooser.load("chooser.json").rank({}, "ACME")
+    assert (ours, ours.reasons) == (loaded, ["On all jobs: 1 late."])
+    Chooser(lambda *_: 1).save("chooser.json")
+    with pytest.raises(InstepError, match="was a function"):
+        Chooser.load("chooser.json")
+    with pytest.raises(InstepError, match="none of the 10 messages so far opens a promise"):
+        Chooser().observe(message(k, "us", "v", "order") for k in range(10))
 
 
 def test_saving_and_loading_is_as_never_stopping():

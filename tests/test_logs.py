@@ -88,6 +88,40 @@ def test_the_other_sources_agree():
     assert sent == message("7", "a", "b", "ask", "buy('Bolts', 4)")
 
 
+def test_content_in_other_columns():
+    table = "Thread,From,To,Performative,Item,Total\n1,a,b,c,nuts,$5"
+    for options in {}, {"fields": {"content": "item, total"}}:
+        assert read(table, "log.csv", **options)[0]["content"] == {"item": "nuts", "total": 5}
+    with pytest.raises(InstepError, match="If it is in body"):
+        read('{"thread": 1, "from": "a", "to": "b", "performative": "c", "body": 1}')
+
+
+def test_newest_first_with_coarse_times():
+    coarse = [each | {"time": each["time"] // 60 * 60} for each in MESSAGES]
+    coarse.sort(key=lambda each: each["time"])
+    assert read(lines(coarse[::-1])) == read(lines(coarse))
+
+
+def test_a2a_errors_and_cancellations():
+    ask = {"role": "user", "messageId": "m1", "parts": [{"text": "one"}, {"text": "two"}]}
+    calls = [
+        {"id": 1, "params": {"message": ask}},
+        {"id": 1, "error": {"code": -32603}},
+        {"id": 2, "result": {"id": "t", "status": {"state": "working"}}},
+        {"id": 3, "method": "tasks/get", "params": {"id": "t"}},
+        {"id": 4, "method": "tasks/cancel", "params": {"id": "t"}},
+    ]
+    found = read(lines(call | {"jsonrpc": "2.0"} for call in calls))
+    assert [each["performative"] for each in found] == [
+        "request",
+        "failed",
+        "request",
+        "working",
+        "cancel",
+    ]
+    assert found[0]["content"] == "one\ntwo"
+
+
 def test_fields_are_mapped_and_noise_is_dropped():
     records = [
         {
@@ -191,7 +225,6 @@ def test_numbers_as_a_spreadsheet_shows_them(separator, cells):
 def test_mistakes_about_a_whole_file():
     for text, options, problem in [
         ("id,sender,receiver,performative\n1,a,b,c", {}, "--field conversation_id=COLUMN"),
-        ("conversation,from,to,performative,body\n1,a,b,c,d", {}, "If it is in body"),
         (f"{','.join(HEADER)}\n1,a,b,c,d,", {"fields": {"time": "tme"}}, "Did you mean 'time'"),
         (f"{','.join(HEADER)}\n1,é,b,c,d,".encode("cp1252"), {}, "--encoding cp1252"),
         (b"PK\x03\x04", {}, "Save it as CSV"),

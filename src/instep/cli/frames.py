@@ -223,7 +223,10 @@ def _read(context: typer.Context, model: "FrameModel | None") -> "Log":
     if pairs := options.get("fields"):
         if bare := next((pair for pair in pairs if "=" not in pair), None):
             raise InstepError(f"--field {bare}: write it as NAME=PATH, such as sender=meta.from.")
-        options["fields"] = dict(pair.split("=", 1) for pair in pairs)
+        fields: dict[str, str] = {}
+        options["fields"] = fields
+        for name, path in (pair.split("=", 1) for pair in pairs):
+            fields[name] = f"{fields[name]},{path}" if name in fields else path
     log = (model.read if model else instep.read_log)(context.params["logs"], **options)
     for problem in log.skipped:
         say(f"Skipped {problem}")

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from difflib import get_close_matches
 from math import sqrt
 from typing import Any, NamedTuple
 
@@ -9,7 +10,7 @@ from instep.core.errors import InstepError, suggest
 from instep.core.wording import brief, counted
 from instep.counterparts.promises import Promise
 from instep.counterparts.tracking import BROKEN, KEPT, OUTCOMES, PENDING, Job, Tracker, usual_limit
-from instep.logs.log import Entry, Log
+from instep.logs.log import Log
 from instep.logs.records import folded
 from instep.logs.times import spoken
 from instep.mining.model import Dealing
@@ -39,7 +40,7 @@ class Finding(NamedTuple):
 def findings(log: Log, promises: Sequence[Promise]) -> tuple[list[Finding], list[str]]:
     """Return each promise's outcome, the oldest first, and notes on how they were judged."""
     timed = any(entry.time is not None for _, entries in log.dialogues for entry in entries)
-    clocks = [_clock(entries, timed) for _, entries in log.dialogues]
+    clocks = [d.clock(0) if timed else [e.number for e in d.entries] for d in log.dialogues]
     now = max((max(clock) for clock in clocks), default=0)
     found, notes = [], []
     for promise in promises:
@@ -57,6 +58,7 @@ def findings(log: Log, promises: Sequence[Promise]) -> tuple[list[Finding], list
                 f"Where a message sets no deadline, it is {limit}. Set one with --deadline."
             )
         notes += _unchecked(promise, [job for _, job in jobs])
+    notes += _unread(found)
     if not timed:
         notes.append(
             "The log has no times, so nothing is late, and only its last jobs are pending."
@@ -64,15 +66,9 @@ def findings(log: Log, promises: Sequence[Promise]) -> tuple[list[Finding], list
     return sorted(found, key=lambda finding: finding.job.since), notes
 
 
-def _clock(entries: list[Entry], timed: bool) -> list[float]:
-    """A message with no time has that of the one before it. With no times at all, lines serve."""
-    if not timed:
-        return [entry.number for entry in entries]
-    time = next((entry.time for entry in entries if entry.time is not None), 0.0)
-    return [time := time if entry.time is None else entry.time for entry in entries]
-
-
-def _jobs(log: Log, clocks: list[list[float]], promise: Promise) -> Iterator[tuple[str, Job]]:
+def _jobs(
+    log: Log, clocks: Sequence[Sequence[float]], promise: Promise
+) -> Iterator[tuple[str, Job]]:
     for (conversation, entries), clock in zip(log.dialogues, clocks, strict=True):
         tracker = Tracker(promise)
         for entry, time in zip(entries, clock, strict=True):
@@ -83,6 +79,10 @@ def _jobs(log: Log, clocks: list[list[float]], promise: Promise) -> Iterator[tup
 def _unchecked(promise: Promise, jobs: list[Job]) -> Iterator[str]:
     fulfilled = [job for job in jobs if job.ending == "fulfils"]
     if promise.is_preset:  # whose conditions are for whichever fields a log may have
+        if fulfilled:
+            compared = sum(bool(job.checked) for job in fulfilled)
+            share = f"{compared:,} of {len(fulfilled):,}"
+            yield f"An invoice and a quote were found in {share} fulfilled jobs."
         if missed := [job for job in fulfilled if job.is_checkable and not job.checked]:
             yield (
                 f"A price is not one number in {counted(len(missed), 'job')}, such as the one "
@@ -103,26 +103,43 @@ def _unchecked(promise: Promise, jobs: list[Job]) -> Iterator[str]:
             )
 
 
+def _unread(found: list[Finding]) -> Iterator[str]:
+    endings = Counter(
+        job.last.performative
+        for *_, job, outcome in found
+        if outcome == "silent" and job.last.sender == job.counterpart and not job.is_understood
+    )
+    for performative, count in endings.most_common(3):
+        yield (
+            f"In {counted(count, 'silent job')} the counterpart last said "
+            f"{brief(performative, 40)!r}, which no promise mentions."
+        )
+
+
 def check_fit(log: Log, promises: Sequence[Promise]) -> None:
     """Refuse promises that this log cannot open or keep, which would make everyone look silent."""
     said = Counter(entry.performative for _, entries in log.dialogues for entry in entries)
     known = {*map(folded, said)}
     fitting = [p for p in promises if known & {*map(folded, p.opens)}]
     if not fitting:
-        opens = promises[0].opens
+        opens = dict.fromkeys(promises[0].opens)
         raise InstepError(
             f"no message opens a promise, as none is {' or '.join(map(repr, opens))}. The log has "
             f"{brief(', '.join(name for name, _ in said.most_common(12)), 200) or 'no messages'}. "
             "Describe yours in a file for --promises."
         )
     for promise in fitting:
-        others = {name for name in known if promise.roles.get(name, set()) <= {"field"}}
-        if others and not known & {*map(folded, promise.fulfils)}:
-            unread = [brief(name, 40) for name in said if folded(name) in others][:12]
+        unread = [brief(n, 40) for n in said if promise.roles.get(folded(n), set()) <= {"field"}]
+        if unread and not known & {*map(folded, promise.fulfils)}:
             raise InstepError(
                 f"no message fulfils {promise.name!r}, as none is {promise.fulfils[0]!r}. Name the "
-                f"one that does in a file for --promises. {suggest(promise.fulfils[0], unread)}"
+                f"one that does with --promises. {suggest(promise.fulfils[0], unread[:12])}"
             )
+        for name in [] if promise.is_preset else promise.declines + promise.fails + promise.waits:
+            if folded(name) not in known and (
+                close := get_close_matches(name.lower(), unread, 1, 0.75)
+            ):
+                raise InstepError(f"no message is {name!r}. Did you mean {close[0]!r}?")
 
 
 def dealings(

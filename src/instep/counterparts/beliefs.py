@@ -12,6 +12,7 @@ import numpy as np
 
 from instep.core.arrays import Array
 from instep.counterparts.tracking import OUTCOMES
+from instep.logs.records import party_key
 
 ENDINGS = OUTCOMES[:-1]
 MAX_FIELDS, MAX_VALUES = 12, 100  # a field with more values is taken for an id, and dropped
@@ -41,16 +42,16 @@ class Beliefs:
         self.log_weights = np.array([[0.0, *[-1000.0] * (STARTS - 1)]])  # [field, start]
         self.rows: dict[tuple[str, str, str], int] = {}  # by field, value and counterpart
         self.counts = np.zeros((STARTS, 16, len(ENDINGS)), np.int32)  # row 0 stays empty
-        self.everyone: list[int] = []  # the rows for no field
+        self.names: dict[str, str] = {}  # as each was first spelt, by the key that `rows` has
 
     def outlook(self, features: Mapping[str, str], counterparts: Sequence[str]) -> Outlook:
         """A newcomer is like the others. Any other is half like itself on other kinds of job."""
+        keys = [*map(party_key, counterparts)]
         rows = [
-            [self.rows.get((*cell, name), 0) for name in counterparts]
-            for cell in self._cells(features)
+            [self.rows.get((*cell, name), 0) for name in keys] for cell in self._cells(features)
         ]
         counts = self.counts.take(rows, axis=1).swapaxes(0, 1)
-        ever = self.counts[0].take(self.everyone, axis=0)
+        ever = self.counts[0].take([self.rows["", "", name] for name in self.names], axis=0)
         usual = _USUAL + (ever / (ever.sum(axis=1, keepdims=True) + 1)).sum(axis=0)
         usual *= _STRENGTH / usual.sum()
         elsewhere = np.maximum(counts[0] - counts, 0) + usual
@@ -80,7 +81,11 @@ class Beliefs:
     def _count(
         self, features: Mapping[str, str], name: str, outcome: str, time: int, by: int
     ) -> None:
-        rows = [row for cell in self._cells(features) if (row := self.rows.get((*cell, name)))]
+        rows = [
+            row
+            for cell in self._cells(features)
+            if (row := self.rows.get((*cell, party_key(name))))
+        ]
         place = slice(None), rows, ENDINGS.index(outcome)
         self.counts[place] = np.maximum(self.counts[place] + by * (self.starts <= time)[:, None], 0)
 
@@ -94,6 +99,7 @@ class Beliefs:
         self.starts[slot], self.counts[slot] = self.time, 0
 
     def _make_room(self, features: Mapping[str, str], counterpart: str) -> None:
+        self.names.setdefault(key := party_key(counterpart), counterpart)
         for field in features:
             if (
                 field not in self.fields
@@ -109,8 +115,7 @@ class Beliefs:
                 self.log_weights = np.delete(self.log_weights, [*self.fields].index(field), axis=0)
                 self.dropped.add(field)
                 del self.fields[field]
-            elif (field, value, counterpart) not in self.rows:
-                self.rows[field, value, counterpart] = row = len(self.rows) + 1
-                self.everyone += [] if field else [row]
+            elif (field, value, key) not in self.rows:
+                self.rows[field, value, key] = row = len(self.rows) + 1
                 if row == self.counts.shape[1]:
                     self.counts = np.hstack([self.counts, np.zeros_like(self.counts)])

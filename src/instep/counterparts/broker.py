@@ -14,10 +14,11 @@ from typing import Any, Self
 from filelock import FileLock, Timeout
 
 from instep.core.errors import InstepError
-from instep.counterparts.chooser import MAX_REMEMBERED, USUAL_UTILITY, Chooser, Experienced, Utility
+from instep.counterparts.casebook import MAX_REMEMBERED
+from instep.counterparts.chooser import Chooser, Experienced, Utility
 from instep.counterparts.promises import Promises
 from instep.counterparts.tracking import DECLINED
-from instep.logs.a2a import CLIENT, Envelope, Events, opened
+from instep.logs.a2a import CLIENT, UNDER_WAY, Envelope, Events, opened
 from instep.logs.content import as_content
 from instep.logs.times import duration
 
@@ -31,7 +32,7 @@ try:
 except ImportError:
     raise InstepError("a Broker needs the A2A SDK. Install the extra `instep[a2a]`.") from None
 
-_UNDER_WAY = (None, "submitted", "working", "unspecified", "unknown")
+_UNDER_WAY = (None, *UNDER_WAY)
 _GRACE = 2.0  # seconds, for an agent to take a cancellation
 _MAX_EVENTS = 10_000  # of one turn
 
@@ -47,27 +48,33 @@ class Job:
     message: Any = None  # what came with that state
     artifacts: list[Any] = field(default_factory=list, repr=False)
     task: dict[str, str] = field(default_factory=dict, repr=False)  # its ids at the agent
+    was_sent: bool = field(default=False, repr=False)
 
     @property
     def result(self) -> Any:
-        return self.artifacts[-1] if self.artifacts else self.message
+        """Of a completed task: its artifact, a list if there are several, or else its message."""
+        if self.state != "completed":
+            return None
+        return self.artifacts[0] if len(self.artifacts) == 1 else self.artifacts or self.message
 
 
 class Broker:
     """Use it with `async with`. `agents` gives each one's address, under a name of your choice.
 
-    An agent has `timeout` for each of its turns. What is learned is kept in the file `memory`, and
-    every message is added to the file `log`. `http` is an `httpx.AsyncClient` of your own.
+    An agent gets `concurrency` jobs at once, and `timeout` for each of its turns. What is learned
+    is kept in the file `memory`, and every message is added to the file `log`. `http` is an
+    `httpx.AsyncClient` of your own.
     """
 
     def __init__(
         self,
         agents: Mapping[str, str],
-        utility: Utility = USUAL_UTILITY,
+        utility: Utility | None = None,
         *,
         memory: str | PathLike[str] | None = None,
         log: str | PathLike[str] | None = None,
         timeout: str | float = 60,
+        concurrency: int = 16,
         model: Experienced | None = None,
         promises: Promises = "a2a",
         deadline: str | float | None = None,
@@ -75,7 +82,9 @@ class Broker:
     ) -> None:
         if not isinstance(agents, Mapping) or not agents or CLIENT in map(str.lower, agents):
             raise InstepError(f"give each agent's address under a name, which is not {CLIENT!r}.")
-        self._addresses, self._timeout = dict(agents), duration(timeout)
+        self._addresses = {name: _base(address) for name, address in agents.items()}
+        self._places = {name: asyncio.Semaphore(max(concurrency, 1)) for name in agents}
+        self._timeout = duration(timeout)
         self._deadline = min(duration(deadline or timeout), self._timeout)
         self._memory, self._log = (Path(p).expanduser() if p else None for p in (memory, log))
         self._held = ExitStack()
@@ -91,7 +100,10 @@ class Broker:
             else:
                 self.chooser = Chooser(utility, model=model, promises=promises)
             self._held = self._held.pop_all()
-        self._own_http, self._http = http is None, http or httpx.AsyncClient(timeout=None)
+        self._own_http = http is None
+        self._http = http or httpx.AsyncClient(
+            timeout=None, limits=httpx.Limits(max_connections=None)
+        )
         self._clients: dict[str, Client] = {}
         self._asked: dict[str, asyncio.Task[Job]] = {}  # by the caller's key
         self._events: dict[str, Events] = {}  # of the jobs that are not over
@@ -111,7 +123,7 @@ class Broker:
     async def ask(
         self, request: Any, among: Iterable[str] | None = None, *, key: str | None = None
     ) -> Job:
-        """Give text or JSON data to the best agent, and to the next if that declines.
+        """Give text or JSON data to the best agent, and to the next if that declines or is down.
 
         A job that fails is not given again, as it may have been partly done. Nor is one with the
         `key` of an earlier job: that one is returned.
@@ -149,11 +161,15 @@ class Broker:
     async def _offer(self, key: str, request: Any, names: list[str]) -> Job:
         for candidate in self.chooser.rank(request, names):
             job = await self._turn(Job(key, candidate.name), request)
-            if job.outcome != DECLINED:
+            if job.outcome != DECLINED and job.was_sent:
                 break
         return job
 
     async def _turn(self, job: Job, content: Any) -> Job:
+        async with self._places[job.agent]:  # its clock does not run while it waits for a place
+            return await self._exchange(job, content)
+
+    async def _exchange(self, job: Job, content: Any) -> Job:
         message = Message(
             role=Role.ROLE_USER, message_id=uuid.uuid4().hex, parts=[_part(content)], **job.task
         )
@@ -193,7 +209,7 @@ class Broker:
                 supported_protocol_bindings=["JSONRPC", "HTTP+JSON"],
             )
             self._clients[job.agent] = await create_client(self._addresses[job.agent], config)
-        client = self._clients[job.agent]
+        client, job.was_sent = self._clients[job.agent], True
         try:
             stream: Any = client.send_message(SendMessageRequest(message=message))
             async with aclosing(stream):
@@ -251,6 +267,12 @@ class Broker:
     def _save(self) -> None:
         if self._memory:
             self.chooser.save(self._memory)
+
+
+def _base(address: str) -> str:
+    if not str(address).lower().startswith(("http://", "https://")):
+        raise InstepError(f"{address!r} is not an address. Start it with http:// or https://.")
+    return address.partition("/.well-known/")[0]
 
 
 def _part(content: Any) -> Any:

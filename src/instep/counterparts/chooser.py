@@ -1,7 +1,7 @@
 """An agent that learns whom to give a job. It takes messages and reports, and sends nothing."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Any, Protocol, Self, TypeAlias
@@ -12,23 +12,20 @@ from instep.core.arrays import Array
 from instep.core.errors import InstepError, suggest
 from instep.counterparts import memory
 from instep.counterparts.beliefs import ENDINGS
+from instep.counterparts.casebook import Casebook
 from instep.counterparts.features import features
-from instep.counterparts.memory import Memory, Verdict
+from instep.counterparts.memory import Memory
 from instep.counterparts.promises import Promises, read_promises
 from instep.counterparts.ranking import Candidate, ranked
-from instep.counterparts.tracking import BROKEN, DECLINED, KEPT, PENDING, Job, Tracker, usual_limit
+from instep.counterparts.tracking import BROKEN, DECLINED, KEPT
 from instep.logs.content import as_content
-from instep.logs.log import Entry
 from instep.logs.reading import Readable, read_log
 from instep.mining.model import Dealing
 
 # What each outcome is worth, or a function of (request, counterpart, outcome) that says so.
 Utility: TypeAlias = Mapping[str, float] | Callable[[Any, str, str], float]
 
-USUAL_UTILITY = {KEPT: 1.0, DECLINED: 0.0} | dict.fromkeys(BROKEN, -1.0)
-MAX_REMEMBERED = 10_000  # open conversations, and those whose outcome can still be changed
-_MAX_CLOSED, _MAX_MESSAGES = 200, 64  # ended conversations that are kept, and messages of any one
-_ENOUGH = 10  # fulfilled jobs, to tell how long one usually takes
+_USUAL_UTILITY = {KEPT: 1.0, DECLINED: 0.0} | dict.fromkeys(BROKEN, -1.0)
 
 
 class Experienced(Protocol):
@@ -45,15 +42,14 @@ class Chooser:
 
     def __init__(
         self,
-        utility: Utility = USUAL_UTILITY,
+        utility: Utility | None = None,
         *,
         model: Experienced | None = None,
         promises: Promises | None = None,
         deadline: str | float | None = None,
         seed: int = 0,
     ) -> None:
-        self._utility = utility if callable(utility) else _table(utility)
-        self._memory = Memory(read_promises(promises, deadline), abs(int(seed)))
+        self._think_with(Memory(read_promises(promises, deadline), abs(int(seed))), utility)
         if model is not None and not model.dealings:
             raise InstepError(
                 "this model's logs held no promises that ended. Learn it again with --promises."
@@ -61,43 +57,44 @@ class Chooser:
         for counterpart, request, outcome in model.dealings if model else ():
             self._memory.beliefs.add(features(request), counterpart, outcome)
 
+    def _think_with(self, held: Memory, utility: Utility | None) -> None:
+        self._memory, self._casebook = held, Casebook(held)
+        self._function = utility if callable(utility) else None
+        held.worth = (
+            None if callable(utility) else _table(_USUAL_UTILITY if utility is None else utility)
+        )
+
     def rank(self, request: Any, candidates: Iterable[str] | None = None) -> list[Candidate]:
         """Return `candidates`, or all that it knows, in the order in which to try them."""
-        beliefs = self._memory.beliefs
-        if candidates is None:
-            candidates = [name for field, _, name in beliefs.rows if not field]
+        held = self._memory
+        candidates = held.beliefs.names.values() if candidates is None else candidates
         names = [candidates] if isinstance(candidates, str) else [*dict.fromkeys(candidates)]
         if not names or not all(isinstance(name, str) for name in names):
             raise InstepError("give the candidates as a list of one or more names.")
-        self._memory.rankings += 1
-        noise = np.random.default_rng([self._memory.seed, self._memory.rankings]).normal(
-            size=len(names)
-        )
-        return ranked(
-            beliefs, features(as_content(request)), names, self._worth(request, names), noise
-        )
+        if function := self._function:
+            worth = _finite([[function(request, name, o) for o in ENDINGS] for name in names])
+        else:
+            worth = np.array(held.worth)
+        held.rankings += 1
+        noise = np.random.default_rng([held.seed, held.rankings]).normal(size=len(names))
+        return ranked(held.beliefs, features(as_content(request)), names, worth, noise)
 
     def observe(self, messages: Readable) -> None:
         """Learn from a message or a log. One with no time is from now, and a repeat is ignored."""
-        held, now = self._memory, time.time()
-        for conversation, entries in read_log(messages).dialogues:
-            said = held.open.get(conversation) or held.closed.get(conversation) or []
-            for entry in entries:
-                if not any(entry[:4] == old[:4] and entry.time in (None, old.time) for old in said):
-                    held.messages += 1
-                    when = now if entry.time is None else entry.time
-                    said = [*said[-_MAX_MESSAGES:], entry._replace(time=when, number=held.messages)]
-                    self._review(conversation, said, when)
-            # Time has passed for the conversations that have been quiet longest, too.
-            while held.open and not self._review(
-                *next(iter(held.open.items())), said[-1].time or 0
-            ):
-                pass
+        log, now = read_log(messages), time.time()
+        if log.streamed and isinstance(messages, Mapping):
+            raise InstepError("an A2A event means little alone. Give a whole log, or use a Broker.")
+        heard = [
+            (when, dialogue.conversation, entry)
+            for dialogue in log.dialogues
+            for when, entry in zip(dialogue.clock(now), dialogue.entries, strict=True)
+        ]
+        for when, conversation, entry in sorted(heard, key=lambda each: each[0]):
+            self._casebook.hear(conversation, entry, when)
 
     def expire(self, now: float | None = None) -> None:
         """Count each job that is past its deadline as silent. `now` is on the messages' clock."""
-        for conversation, said in [*self._memory.open.items()]:
-            self._review(conversation, said, time.time() if now is None else now)
+        self._casebook.expire(time.time() if now is None else now)
 
     def report(
         self,
@@ -108,127 +105,47 @@ class Chooser:
         conversation: Any = None,
     ) -> None:
         """Say how a job turned out. With its `conversation`, this replaces what was believed."""
-        ending = (
-            (KEPT if outcome else "failed") if isinstance(outcome, bool | np.bool_) else outcome
-        )
-        if (ending := str(ending).lower()) not in ENDINGS:
+        if isinstance(outcome, bool | np.bool_):
+            outcome = KEPT if outcome else "failed"
+        if (ending := str(outcome).lower()) not in ENDINGS:
             raise InstepError(f"{outcome!r} is not an outcome. {suggest(ending, ENDINGS)}")
         if not isinstance(counterpart, str):
             raise InstepError(f"a counterpart is a name, and not {counterpart!r}.")
-        given = features(as_content(request))
         if conversation is None:
-            self._memory.beliefs.add(given, counterpart, ending)
-            return
-        name = str(conversation)
-        known = [
-            (v.opening, v.features)
-            for v in self._memory.verdicts.get(name, ())
-            if v[0] == counterpart
-        ]
-        known += [
-            (job.opening.number, features(job.opening.content))
-            for job, _ in self._jobs(self._memory.open.get(name, []))
-            if job.counterpart == counterpart
-        ]
-        if not known and request is None:
-            raise InstepError(
-                f"no job of {counterpart!r} is remembered in {name!r}. Give its request."
-            )
-        opening, given = max(known, key=lambda job: job[0], default=(0, given))
-        self._settle(name, Verdict(counterpart, opening, given, ending, reported=True))
+            self._memory.beliefs.add(features(as_content(request)), counterpart, ending)
+        else:
+            self._casebook.report(str(conversation), counterpart, ending, as_content(request))
 
     def outcome(self, conversation: Any) -> str | None:
         """Return what became of the last job in a conversation, if that is remembered."""
-        if (name := str(conversation)) in self._memory.open:
-            return PENDING
-        return verdicts[-1].outcome if (verdicts := self._memory.verdicts.get(name)) else None
+        return self._casebook.outcome(str(conversation))
 
     def save(self, path: str | PathLike[str]) -> None:
         memory.save(self._memory, Path(path).expanduser())
 
     @classmethod
-    def load(cls, path: str | PathLike[str], utility: Utility = USUAL_UTILITY) -> Self:
-        """Read a chooser that goes on as the saved one would have, given the same utility."""
-        chooser = cls(utility)
-        chooser._memory = memory.load(Path(path).expanduser())
+    def load(cls, path: str | PathLike[str], utility: Utility | None = None) -> Self:
+        """Read a chooser that goes on as the saved one would have. No function is in the file."""
+        chooser, held = cls.__new__(cls), memory.load(Path(path).expanduser())
+        if utility is None:
+            if held.worth is None:
+                raise InstepError(f"{path}: its utility was a function. Give that again.")
+            utility = dict(zip(ENDINGS, held.worth, strict=False))
+        chooser._think_with(held, utility)
         return chooser
-
-    def _worth(self, request: Any, names: list[str]) -> Array:
-        if not callable(self._utility):
-            return np.broadcast_to(self._utility, (len(names), len(ENDINGS)))
-        return _finite([[self._utility(request, name, o) for o in ENDINGS] for name in names])
-
-    def _jobs(self, said: list[Entry]) -> Iterator[tuple[Job, float | None]]:
-        """Yield each job in a conversation, with its promise's deadline."""
-        for promise in self._memory.promises:
-            trackers: dict[frozenset[str], Tracker] = {}
-            for entry in said:
-                trackers.setdefault(frozenset(entry[:2]), Tracker(promise)).add(
-                    entry, entry.time or 0
-                )
-            yield from ((job, promise.deadline) for t in trackers.values() for job in t.jobs)
-
-    def _review(self, conversation: str, said: list[Entry], now: float) -> bool:
-        """Learn from each job that has ended, and tell whether any has not."""
-        held, is_open = self._memory, False
-        usual = usual_limit(held.taken) if len(held.taken) >= _ENOUGH else None
-        for job, deadline in self._jobs(said):
-            if job.taken and job.last.number == held.messages and job.until == now:
-                held.taken = [*held.taken[-_MAX_CLOSED:], job.taken]
-            if (outcome := job.outcome(deadline or usual, now)) and outcome != PENDING:
-                about = job.counterpart, job.opening.number, features(job.opening.content)
-                self._settle(conversation, Verdict(*about, outcome))
-            elif outcome:
-                settled = held.verdicts.get(conversation, ())
-                is_open |= all(verdict.opening != job.opening.number for verdict in settled)
-        (held.closed if is_open else held.open).pop(conversation, None)
-        _keep(
-            held.open if is_open else held.closed,
-            conversation,
-            said,
-            MAX_REMEMBERED if is_open else _MAX_CLOSED,
-        )
-        return is_open
-
-    def _settle(self, conversation: str, new: Verdict) -> None:
-        beliefs, verdicts = self._memory.beliefs, self._memory.verdicts.get(conversation, [])
-        if old := next((verdict for verdict in verdicts if verdict[:2] == new[:2]), None):
-            if not new.reported and (old.reported or old.outcome == new.outcome):
-                return
-            verdicts.remove(old)
-        if old and old.outcome == new.outcome:
-            new = new._replace(time=old.time)
-        else:
-            if old:
-                beliefs.retract(old.features, old.counterpart, old.outcome, old.time)
-            new = new._replace(time=beliefs.time)
-            beliefs.add(new.features, new.counterpart, new.outcome)
-        _keep(
-            self._memory.verdicts, conversation, [*verdicts[-_MAX_MESSAGES:], new], MAX_REMEMBERED
-        )
 
     def __repr__(self) -> str:
         beliefs = self._memory.beliefs
-        return f"<Chooser with {beliefs.time:,} outcomes of {len(beliefs.everyone):,} counterparts>"
+        return f"<Chooser with {beliefs.time:,} outcomes of {len(beliefs.names):,} counterparts>"
 
 
-def _keep(latest: dict[str, Any], key: str, value: Any, most: int) -> None:
-    latest.pop(key, None)
-    latest[key] = value
-    if len(latest) > most:
-        del latest[next(iter(latest))]
-
-
-def _table(utility: Mapping[str, float]) -> Array:
+def _table(utility: Mapping[str, float]) -> list[float]:
     if not isinstance(utility, Mapping):
-        raise InstepError(
-            "`utility` is a dict by outcome, or a function of (request, counterpart, outcome)."
-        )
+        raise InstepError("`utility` is a dict, or a function of (request, counterpart, outcome).")
     if unknown := next((name for name in utility if name not in ENDINGS), None):
-        raise InstepError(
-            f"utility: {unknown!r} is not an outcome. {suggest(str(unknown), ENDINGS)}"
-        )
-    return _finite([utility.get(outcome, 0) for outcome in ENDINGS])
+        advice = suggest(str(unknown), ENDINGS)
+        raise InstepError(f"utility: {unknown!r} is not an outcome. {advice}")
+    return [*map(float, _finite([utility.get(outcome, 0) for outcome in ENDINGS]))]
 
 
 def _finite(values: Any) -> Array:

@@ -35,6 +35,7 @@ class Memory:
     rankings: int = 0
     messages: int = 0
     taken: list[float] = field(default_factory=list)  # by the latest jobs that were fulfilled
+    worth: list[float] | None = None  # of each outcome, unless the utility is a function
     # By conversation, the oldest first.
     open: dict[str, list[Entry]] = field(default_factory=dict)
     closed: dict[str, list[Entry]] = field(default_factory=dict)
@@ -54,6 +55,8 @@ class _File(BaseModel):
     time: _Count
     fields: dict[str, set[str]]
     dropped: set[str]
+    names: dict[str, str]
+    worth: list[FiniteFloat] | None
     starts: list[_Count]
     log_weights: list[list[Annotated[FiniteFloat, Field(le=1)]]]
     rows: list[tuple[str, str, str, list[list[_Count]]]]
@@ -68,6 +71,7 @@ def save(memory: Memory, path: Path) -> None:
         "promises": [promise.model_dump() for promise in memory.promises],
         "time": beliefs.time,
         "fields": {name: sorted(values) for name, values in beliefs.fields.items()},
+        "names": beliefs.names,
         "dropped": sorted(beliefs.dropped),
         "starts": beliefs.starts.tolist(),
         "log_weights": beliefs.log_weights.tolist(),
@@ -88,7 +92,9 @@ def load(path: Path) -> Memory:
         beliefs.starts = np.reshape(file.starts, STARTS)
         beliefs.log_weights = np.reshape(file.log_weights, (len(file.fields), STARTS))
         beliefs.rows = {row[:3]: number for number, row in enumerate(file.rows, 1)}
-        beliefs.everyone = [number for key, number in beliefs.rows.items() if not key[0]]
+        beliefs.names = {key: file.names[key] for field, _, key in beliefs.rows if not field}
+        if any(not field and value for field, value, _ in beliefs.rows):
+            raise ValueError("a row has a value and no field")
         counts = np.reshape([row[3] for row in file.rows], (rows, STARTS, len(ENDINGS)))
         beliefs.counts = np.pad(counts.swapaxes(0, 1), [(0, 0), (1, 1), (0, 0)]).astype(np.int32)
         held = Memory(file.promises, file.seed, beliefs, file.rankings, file.messages, file.taken)
@@ -96,5 +102,5 @@ def load(path: Path) -> Memory:
             {name: [Entry(*entry) for entry in entries] for name, entries in part.items()}
             for part in (file.open, file.closed)
         )
-        held.verdicts = file.verdicts
+        held.verdicts, held.worth = file.verdicts, file.worth
         return held

@@ -69,7 +69,7 @@ class Promise(Settings):
 
     @property
     def is_preset(self) -> bool:
-        return {*self.conditions} <= {*_either_preset().conditions}
+        return bool(self.conditions) and {*self.conditions} <= {*_either_preset().conditions}
 
 
 class _File(Settings):

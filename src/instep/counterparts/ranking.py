@@ -25,7 +25,7 @@ class Candidate(NamedTuple):
 def ranked(
     beliefs: Beliefs, features: Mapping[str, str], names: Sequence[str], worth: Array, noise: Array
 ) -> list[Candidate]:
-    """`worth` is [counterpart, outcome]. The bonus grows as a counterpart's share of jobs falls."""
+    """`worth` is by outcome, or by counterpart and outcome. Those seldom used get a bonus."""
     weights, counts, dirichlet = beliefs.outlook(features, names)
     totals = dirichlet.sum(axis=3)
     shares = dirichlet / totals[..., None]

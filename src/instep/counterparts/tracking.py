@@ -31,6 +31,7 @@ class Job:
     until: float  # the time of `last`
     ending: str | None = None  # the part that the last message played
     bound: bool = False
+    is_understood: bool = True  # the last message has some part in the promise
     waiting: bool = False  # for the client
     breach: str | None = None  # of a condition
     is_checkable: bool = False  # the fields of some condition were there
@@ -64,6 +65,7 @@ class Tracker:
         self.jobs: list[Job] = []
         self._open: list[Job] = []
         self._said: dict[str, list[Term]] = {}
+        self._in_this_turn: set[str] = set()
         self._fulfilled: Job | None = None  # whose invoice may be still to come
 
     def add(self, entry: Entry, time: float) -> None:
@@ -74,9 +76,21 @@ class Tracker:
         elif "opens" in roles:
             self._begin(entry, "binds" in roles, time)
         if "field" in roles:
-            self._said[name] = [*self._said.get(name, ()), entry.content][-_LATEST:]
+            working = bool(job and entry.sender == job.counterpart and roles == {"field"})
+            self._note(name, entry.content, working)
         if self._fulfilled and ("field" in roles or self._fulfilled.last is entry):
             self._check(self._fulfilled)
+
+    def _note(self, name: str, content: Term, working: bool) -> None:
+        """The latest content counts. But in its own turn, a counterpart cannot revise its quote."""
+        earlier = self._said.get(name, [])
+        if working and name in self._in_this_turn:
+            self._said[name] = [content, *earlier[-_LATEST:]]
+        elif working:
+            self._said[name] = [content]
+            self._in_this_turn.add(name)
+        else:
+            self._said[name] = [*earlier[-_LATEST:], content]
 
     def _meant(self, entry: Entry, opens: bool) -> Job | None:
         """Return the open job that a message is about. A new request is about none."""
@@ -104,19 +118,20 @@ class Tracker:
         )
         self.jobs.append(job)
         self._open.append(job)
-        self._fulfilled = None
+        self._fulfilled, self._in_this_turn = None, set()
         for performative in self.promise.fulfils if self._said else ():
             self._said.pop(folded(performative), None)
 
     def _advance(self, job: Job, entry: Entry, roles: set[str], time: float) -> None:
         job.last, job.until, job.bound = entry, time, job.bound or "binds" in roles
+        job.is_understood = bool(roles)
         if entry.sender == job.counterpart:
             job.ending = next((r for r in ("fulfils", "declines", "fails") if r in roles), None)
             job.waiting = "waits" in roles or (job.waiting and not roles)
         elif "releases" in roles:
             job.ending = "releases"
         elif job.waiting:
-            job.since, job.waiting = time, False
+            job.since, job.waiting, self._in_this_turn = time, False, set()
             job.due = _due(entry, time) or _due(job.opening, time)
         if job.ending:
             self._open[-_LATEST:] = [other for other in self._open[-_LATEST:] if other is not job]

@@ -13,7 +13,7 @@ from instep.core.wording import brief
 from instep.logs import a2a
 from instep.logs.content import as_content, without
 from instep.logs.log import Entry
-from instep.logs.records import FIELDS, Broken, Getter, Parsed, Record, folded, getters
+from instep.logs.records import FIELDS, Broken, Getter, Parsed, Record, folded, getters, unread
 from instep.logs.times import Calendar, Dates
 
 MAX_NAME = 1000  # characters
@@ -73,9 +73,9 @@ class Source:
                 found += self._of_record(number, record)
             except InstepError as error:
                 self._broken(number, str(error))
-        for number, record in self._events.unanswered():
+        for number, record in self._events.unfinished():
             try:
-                found += self._of_fields(number, record)
+                found += self._of_events([(number, record)])
             except InstepError as error:
                 self._broken(number, str(error))
         if found:
@@ -102,10 +102,12 @@ class Source:
         if fields.get("performative") is None and (inside := a2a.opened(record)):
             given = {name: fields.get(name) for name in ("agent", "time", "deadline")}
             around = a2a.Envelope(number, call=inside[1], **given)
-            messages = list(self._events.read(around, inside[0]))
-            self.streamed.update(message["conversation_id"] for _, message in messages)
-            return [entry for message in messages for entry in self._of_fields(*message)]
+            return self._of_events([*self._events.read(around, inside[0])])
         return self._of_fields(number, fields)
+
+    def _of_events(self, messages: list[tuple[int, Record]]) -> list[tuple[str, Entry]]:
+        self.streamed.update(message["conversation_id"] for _, message in messages)
+        return [entry for message in messages for entry in self._of_fields(*message)]
 
     def _of_fields(self, number: int, fields: Record) -> list[tuple[str, Entry]]:
         performative = _performative(self._text(fields, "performative"))
@@ -147,14 +149,12 @@ class Source:
         for name, path in self._reading.fields.items():
             if path and name not in self._found:
                 raise InstepError(f"{place} no record has {path!r}. {suggest(path, keys)}".strip())
-        known = {folded(name) for field, others in FIELDS.items() for name in (field, *others)}
-        known |= {folded(path) for path in self._reading.fields.values()}
-        others = [key for key in keys if key.strip() and folded(key) not in known]
+        others = unread(keys, self._reading.fields)
         has_content = self.streamed or any("content" in ways for ways in self._getters.values())
         if others and not has_content and "content" not in self._reading.fields:
             raise InstepError(
                 f"{place} no record has content. If it is in {brief(', '.join(others))}, use "
-                "--field content=NAME. If there is none, use --field content=.".strip()
+                "--field content=NAME,NAME. If there is none, use --field content=.".strip()
             )
 
     def _settled(self, conversation: str, entry: Entry) -> tuple[str, Entry]:

@@ -12,7 +12,7 @@ from instep.core.errors import InstepError
 from instep.logs.acl import read_acl
 from instep.logs.cells import decimal_point, plain_number
 from instep.logs.content import MAX_LENGTH, MAX_NESTING
-from instep.logs.records import REQUIRED, Broken, Record, folded, getters
+from instep.logs.records import REQUIRED, Broken, Record, folded, getters, unread
 
 Records: TypeAlias = Iterator[tuple[int, Record | Broken]]
 
@@ -105,9 +105,12 @@ def _table(lines: Iterator[str], mapped: Mapping[str, str]) -> Records:
     csv.field_size_limit(max(MAX_LINE, csv.field_size_limit()))
     above, separator, header = _header(top, mapped)
     rows = _rows(chain(top[above + 1 :], lines), separator)
-    first = list(islice(rows, _NUMBERS_WITHIN))
-    content = folded(mapped.get("content", "content"))
-    columns = [name for name in header if f"{folded(name)}.".startswith(f"{content}.")]
+    first, titles = list(islice(rows, _NUMBERS_WITHIN)), header
+    stems = tuple(f"{folded(name)}." for name in mapped.get("content", "content").split(","))
+    columns = [name for name in header if name and f"{folded(name)}.".startswith(stems)]
+    if not columns and "content" not in mapped:  # it is then in the columns that are left
+        named = {name: f"content.{name.strip().lower()}" for name in unread(header, mapped)}
+        header, columns = [named.get(name, name) for name in header], [*named.values()]
     cells = (
         cell for _, row in first for name, cell in zip(header, row, strict=False) if name in columns
     )
@@ -119,7 +122,7 @@ def _table(lines: Iterator[str], mapped: Mapping[str, str]) -> Records:
             if "".join(row[len(header) :]).strip():
                 hint = f"Put quotes around a cell that holds {separator!r}."
                 raise InstepError(f"this row has more cells than the header. {hint}")
-            if "".join(row).strip() and row != header:
+            if "".join(row).strip() and row != titles:
                 record = dict(zip(header, chain(row, repeat("")), strict=False))
                 record |= {name: plain_number(record[name], point) for name in columns}
                 yield above + 1 + number, record

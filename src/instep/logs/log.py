@@ -35,6 +35,11 @@ class Dialogue(NamedTuple):
     conversation: str
     entries: list[Entry]
 
+    def clock(self, otherwise: float) -> list[float]:
+        """Return each message's time, or else that of the one before, and never an earlier one."""
+        time = next((entry.time for entry in self.entries if entry.time is not None), otherwise)
+        return [time := time if e.time is None else max(time, e.time) for e in self.entries]
+
 
 @dataclass(frozen=True, repr=False)
 class Log:
@@ -42,6 +47,7 @@ class Log:
     skipped: list[str] = field(default_factory=list)  # each broken record, with its place
     drop: tuple[str, ...] = ()  # the noise that was left out
     ignore: tuple[str, ...] = ()
+    streamed: bool = False  # it has A2A events
 
     def __len__(self) -> int:
         return sum(len(dialogue.entries) for dialogue in self.dialogues)

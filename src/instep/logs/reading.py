@@ -1,7 +1,6 @@
 """From files, tables or dicts to a log."""
 
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from operator import attrgetter
@@ -15,7 +14,7 @@ from instep.frames.message import Message
 from instep.logs.entries import Reading, Source
 from instep.logs.formats import Records, read_file
 from instep.logs.log import Dialogue, Entry, Log
-from instep.logs.records import Parsed
+from instep.logs.records import Parsed, party_key
 
 # A file, messages as dicts, a data frame, or a list of any of those.
 Readable: TypeAlias = "Log | str | PathLike[str] | Iterable[Any]"
@@ -35,13 +34,14 @@ def read_log(source: Readable, **options: Any) -> Log:
     streamed: set[str] = set()
     for name, agent, records in _sources(source, reading):
         reader = Source(name, reading, skipped, agent)
-        found += reader.entries(records)
+        read = reader.entries(records)
+        found += read if reader.streamed else _oldest_first(read)
         streamed |= reader.streamed
     dialogues = _dialogues(_with_names_unified(found))
     for conversation, entries in dialogues:
         if conversation not in streamed and all(entry.time is not None for entry in entries):
             entries.sort(key=attrgetter("time"))
-    return Log(dialogues, skipped, tuple(reading.drop), tuple(reading.ignore))
+    return Log(dialogues, skipped, tuple(reading.drop), tuple(reading.ignore), bool(streamed))
 
 
 _DEFAULTS = Reading.model_construct()
@@ -82,14 +82,14 @@ def _with_names_unified(found: list[tuple[str, Entry]]) -> Iterable[tuple[str, E
     """Give a party one spelling, its commonest. Split `a; b` if either is known to be a party."""
     senders = Counter(entry.sender for _, entry in found)
     names = senders + Counter(entry.receiver for _, entry in found)
-    usual = {_key(name): name for name, _ in reversed(names.most_common())}
-    known = {*map(_key, senders)}
+    usual = {party_key(name): name for name, _ in reversed(names.most_common())}
+    known = {*map(party_key, senders)}
 
     def meant(name: str) -> list[str]:
         parts = [part.strip() for part in re.split("[,;|]", name) if part.strip()]
-        if _key(name) in known or not any(_key(part) in known for part in parts):
+        if party_key(name) in known or not any(party_key(part) in known for part in parts):
             parts = [name]
-        return [usual.setdefault(_key(part), part) for part in parts]
+        return [usual.setdefault(party_key(part), part) for part in parts]
 
     meanings = {name: meant(name) for name in names}
     if all(meaning == [name] for name, meaning in meanings.items()):
@@ -103,8 +103,15 @@ def _with_names_unified(found: list[tuple[str, Entry]]) -> Iterable[tuple[str, E
     )
 
 
-def _key(name: str) -> str:
-    return unicodedata.normalize("NFKC", name).casefold()
+def _oldest_first(found: list[tuple[str, Entry]]) -> list[tuple[str, Entry]]:
+    """An export with the newest first has messages of the same time in reverse too."""
+    latest: dict[str, float] = {}
+    falls = rises = 0
+    for conversation, entry in found:
+        if (time := entry.time) is not None:
+            before, latest[conversation] = latest.get(conversation, time), time
+            falls, rises = falls + (time < before), rises + (time > before)
+    return found[::-1] if falls > 9 * rises + 1 else found
 
 
 def _dialogues(found: Iterable[tuple[str, Entry]]) -> list[Dialogue]:

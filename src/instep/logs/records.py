@@ -1,6 +1,7 @@
 """A log's records as its file has them, and where their fields are."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
 from operator import itemgetter
@@ -30,7 +31,7 @@ FIELDS = {
         "x_timestamp",
     ),
     "deadline": (),
-    "agent": (),  # of an A2A event
+    "agent": ("vendor", "counterpart", "agent_name"),  # of an A2A event
 }
 REQUIRED = [*FIELDS][:4]
 
@@ -51,6 +52,12 @@ class Parsed(NamedTuple):
 def folded(name: str) -> str:
     """Return what is left of a name without its letter case, spaces, dashes and underscores."""
     return re.sub(r"[\s_\ufeff-]+", "", name).casefold()
+
+
+@lru_cache(maxsize=2**12)
+def party_key(name: str) -> str:
+    """Return what all the spellings of one party's name have in common."""
+    return unicodedata.normalize("NFKC", name).casefold()
 
 
 def dig(value: Any, path: Iterable[str]) -> Any:
@@ -81,11 +88,19 @@ def getters(keys: Iterable[Any], mapped: Mapping[str, str]) -> dict[str, Getter]
     return found
 
 
+def unread(keys: Iterable[str], mapped: Mapping[str, str]) -> list[str]:
+    """Return the keys that are no field's."""
+    known = [*mapped.values(), *(name for field in FIELDS for name in (field, *FIELDS[field]))]
+    return [key for key in keys if key.strip() and folded(key) not in map(folded, known)]
+
+
 def _getter(name: str, spelling: Mapping[str, Any]) -> Getter | None:
     if not name:
         return None
     if (key := folded(name)) in spelling:
         return itemgetter(spelling[key])
+    if len(parts := [*map(folded, name.split(","))]) > 1 and {*parts} <= spelling.keys():
+        return lambda record: _nested(record, [str(spelling[part]) for part in parts], 0)
     first, *rest = name.split(".")
     if rest and folded(first) in spelling:
         return lambda record: dig(record[spelling[folded(first)]], rest)

@@ -19,6 +19,8 @@ _AGO = ["just now", "2 messages ago", "3 messages ago", "4 or 5 messages ago"]
 _AGO += ["6 to 9 messages ago", "10 or more messages ago"]
 _AGO_OF = np.array([0, 0, 1, 2, 3, 3, 4, 4, 4, 4, 5])
 _REPEATS = ["is new", "was made in this turn", "was made lately", "was made long ago"]
+_RANKS = ["known only from other conversations", "the latest on its topic"]
+_RANKS += ["the last but one on its topic", "an old one on its topic"]
 _RECALLED = 5  # contents, on each topic
 
 
@@ -28,7 +30,7 @@ def cues(acts: Acts) -> list[list[str]]:
     return [
         [f"its topic was last raised by {name}" for name in names],
         [f"its topic was raised {ago}" for ago in _AGO] + ["its topic is new"],
-        [f"the turn has had {length} messages" for length in (*range(5), "5 or more")],
+        [f"the turn's length so far is {length}" for length in (*range(5), "5 or more")],
         [f"the conversation has had {2**k - 1} to {2 ** (k + 1) - 2} messages" for k in range(7)]
         + ["the conversation has had 127 or more messages"],
         [f"it follows {name}, and {repeat}" for name in names for repeat in _REPEATS],
@@ -39,11 +41,7 @@ def cues(acts: Acts) -> list[list[str]]:
             for verb in ("leaves", "keeps to")
         ],
         [f"its content was last said in {name}" for name in names],
-        [
-            f"its content is {rank} on its topic"
-            for rank in ("new", "the latest", "the one before", "old")
-        ]
-        + ["its content has never been seen"],
+        [f"its content is {rank}" for rank in _RANKS] + ["its content has never been seen"],
         [f"its sender {said} on this topic" for said in ("is silent", "said otherwise", "said so")],
     ]
 
