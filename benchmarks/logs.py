@@ -89,7 +89,7 @@ def regret():
         "steady, 0.98 among 0.9": lambda _: flat([0.6, 0.8, 0.9, 0.9, 0.98]),
     }
     for name, world in worlds.items():
-        seeds = range(1000, 1000 + SEEDS)
+        seeds = range(2000, 2000 + SEEDS)
         lost = [vendors.regrets(*world(np.random.default_rng([s, 1])), s, JOBS) for s in seeds]
         ours, theirs = np.mean(lost, axis=0)
         print(f"{name}: {ours:.1f} against Thompson's {theirs:.1f}, a ratio of {ours / theirs:.2f}")

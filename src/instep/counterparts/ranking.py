@@ -9,7 +9,7 @@ from instep.core.arrays import Array
 from instep.core.wording import counted
 from instep.counterparts.beliefs import ENDINGS, Beliefs
 
-_OPTIMISM = 0.55
+_OPTIMISM = 0.65
 _JITTER = 0.2  # so that jobs given out before any outcome is known do not all go to one newcomer
 
 
@@ -38,7 +38,7 @@ def ranked(
     spread = average((squares - means**2) / (totals + 1) + (means - value) ** 2)
     uncertainty = np.sqrt(np.maximum(spread, 0))
     daring = np.sqrt(_OPTIMISM * np.log(evidence.sum() / evidence)) + _JITTER * noise
-    priority = value + uncertainty * daring
+    priority = _raised(value, uncertainty * daring, worth)
 
     field, start = np.unravel_index(weights.argmax(), weights.shape)
     name, since = [*beliefs.fields][field], int(beliefs.starts[start])
@@ -56,6 +56,15 @@ def ranked(
     if candidates[0].value < value.max() - 1e-9:
         candidates[0].reasons.append("It comes first for what trying it would teach.")
     return candidates
+
+
+def _raised(value: Array, bonus: Array, worth: Array) -> Array:
+    """Add the bonus on the arcsine scale, where it shrinks as the best outcome is approached."""
+    worst, span = worth.min(axis=-1), np.ptp(worth, axis=-1) + 1e-12
+    share = np.clip((value - worst) / span, 1e-9, 1 - 1e-9)
+    angle = np.arcsin(np.sqrt(share)) + bonus / (2 * span * np.sqrt(share * (1 - share)))
+    within = np.clip(angle, 0, np.pi / 2)
+    return worst + span * (np.sin(within) ** 2 + angle - within)  # type: ignore[no-any-return]
 
 
 def _reasons(here: list[int], ever: list[int], scope: str) -> list[str]:
