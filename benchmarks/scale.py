@@ -26,8 +26,12 @@ from instep.experiments.runner import BATCH, cores
 
 PAPER = 'episodes = 3000\ntask = "pursuit"\nteams.pair = ["level1", "level3"]\n'
 LONG = {
-    "converged": {"steps": 80_000_000, "task": "pursuit"},
-    "random starts": {"steps": 120_000_000, "task": {"name": "pursuit", "start": "random"}},
+    "converged": {"trials": 8, "steps": 80_000_000, "task": "pursuit"},
+    "random starts": {
+        "trials": 2,
+        "steps": 150_000_000,
+        "task": {"name": "pursuit", "start": "random"},
+    },
 }
 
 
@@ -89,12 +93,12 @@ def checkpoints():
     for name, keys in LONG.items():
         spent.clear()
         sizes.clear()
-        experiment = {"trials": BATCH, "teams": {"pair": ["level1", "level3"]}} | keys
+        experiment = {"teams": {"pair": ["level1", "level3"]}} | keys
         began = time.perf_counter()
         instep.run(experiment, name, workers=1, report=False, progress=False)
         seconds = time.perf_counter() - began
         print(
-            f"{name}: {len(sizes) // BATCH} checkpoints of {BATCH} trials, {sum(sizes) / 1e9:.2f} "
+            f"{name}: {len(sizes) // keys['trials']} checkpoints, {sum(sizes) / 1e9:.2f} "
             f"GB in all, took {sum(spent):.1f} s of {seconds:.0f} s: {sum(spent) / seconds:.1%}",
             flush=True,
         )

@@ -9,8 +9,8 @@ from instep.engine import snapshot
 from instep.engine.lane import Lane
 
 SECONDS = 30.0
-_BYTES_A_SECOND = 8e6  # of training; a few hundredths of what a disk or a network takes
-_PLAY_TO_SAVING = 40
+_BYTES_A_SECOND = 20e6  # of training; a few hundredths of what a disk takes
+_PLAY_TO_SAVING = 60
 
 _log = logging.getLogger("instep")
 
