@@ -1,30 +1,19 @@
 """The commands for message logs."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
 import instep
+from instep.cli.logs import Logs, reads_logs
 from instep.cli.output import Json, print_json, say
-from instep.core.errors import InstepError
 from instep.core.wording import brief, counted, visible
-
-if TYPE_CHECKING:
-    from instep.api.modelling import FrameModel
-    from instep.logs.log import Log
 
 app = typer.Typer(no_args_is_help=True, help="Learn from message logs, and audit promises.")
 
 
-def _reading(*names: str, **settings: Any) -> Any:
-    return Option(*names, rich_help_panel="Reading logs", show_default=False, **settings)
-
-
-Logs = Annotated[
-    list[Path], Argument(metavar="LOG...", help="JSON Lines, CSV, Parquet, A2A events or FIPA-ACL.")
-]
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A file that `learn` wrote.")]
 Promises = Annotated[
     str | None,
@@ -34,25 +23,11 @@ Deadline = Annotated[
     str | None,
     Option(metavar="TIME", help="Such as 90s or 2h.", show_default="far beyond the usual"),
 ]
-Fields = Annotated[
-    list[str] | None, _reading("--field", metavar="NAME=PATH", help="Such as sender=meta.from.")
-]
-Drop = Annotated[list[str] | None, _reading(metavar="FIELD", help="Leave this out of content.")]
-Ignore = Annotated[
-    list[str] | None, _reading(metavar="PERFORMATIVE", help="Leave these messages out.")
-]
-Dates = Annotated[
-    str | None, _reading(metavar="HOW", help="day-first, month-first, seconds or spreadsheet.")
-]
-Encoding = Annotated[str | None, _reading(metavar="NAME", help="If it is not UTF-8.")]
-SkipBroken = Annotated[
-    bool, _reading("--skip-broken", help="List broken records, and read on past them.")
-]
 
 
 @app.command()
+@reads_logs
 def learn(
-    context: typer.Context,
     logs: Logs,
     out: Annotated[Path, Option(metavar="MODEL", help="The file to write.")],
     start: Annotated[
@@ -61,12 +36,6 @@ def learn(
     max_frames: Annotated[int, Option(metavar="N", help="Learned frames, at most.")] = 40,
     promises: Promises = None,
     deadline: Deadline = None,
-    fields: Fields = None,
-    drop: Drop = None,
-    ignore: Ignore = None,
-    dates: Dates = None,
-    encoding: Encoding = None,
-    skip_broken: SkipBroken = False,
 ) -> None:
     """Cut logs into a small set of general frames."""
     from instep.api.modelling import starting_point
@@ -74,12 +43,12 @@ def learn(
 
     FILE.check_free(out.expanduser())
     earlier = starting_point(start)
-    log = _read(context, earlier if isinstance(earlier, instep.FrameModel) else None)
+    log = logs(earlier if isinstance(earlier, instep.FrameModel) else None)
     model = instep.learn_frames(
         log, earlier, max_frames=max_frames, promises=promises, deadline=deadline
     )
     model.save(out)
-    say(f"Wrote {out}: {repr(model).removeprefix('<FrameModel of ')[:-1]}.")
+    say(f"Wrote {out}, with {counted(len(model.frames), 'frame')}.")
 
 
 @app.command()
@@ -101,24 +70,18 @@ def show(
 
 
 @app.command()
+@reads_logs
 def predict(
-    context: typer.Context,
     model: ModelFile,
     logs: Logs,
     top: Annotated[int, Option(metavar="N", help="Messages for each conversation.")] = 3,
     as_json: Json = False,
-    fields: Fields = None,
-    drop: Drop = None,
-    ignore: Ignore = None,
-    dates: Dates = None,
-    encoding: Encoding = None,
-    skip_broken: SkipBroken = False,
 ) -> None:
     """Give the likely next messages of each conversation."""
     from instep.api.auditing import spelt
 
     loaded = instep.FrameModel.load(model)
-    predictions = loaded.predict_all(_read(context, loaded), top)
+    predictions = loaded.predict_all(logs(loaded), top)
     if as_json:
         print_json(predictions)
         return
@@ -130,21 +93,15 @@ def predict(
 
 
 @app.command()
+@reads_logs
 def score(
-    context: typer.Context,
     model: ModelFile,
     logs: Logs,
     as_json: Json = False,
-    fields: Fields = None,
-    drop: Drop = None,
-    ignore: Ignore = None,
-    dates: Dates = None,
-    encoding: Encoding = None,
-    skip_broken: SkipBroken = False,
 ) -> None:
     """Measure how well a model foresees a log that it has not seen."""
     loaded = instep.FrameModel.load(model)
-    scores = loaded.score(_read(context, loaded))
+    scores = loaded.score(logs(loaded))
     if as_json:
         print_json(scores)
         return
@@ -153,8 +110,8 @@ def score(
 
 
 @app.command()
+@reads_logs
 def audit(
-    context: typer.Context,
     logs: Logs,
     promises: Promises = None,
     deadline: Deadline = None,
@@ -163,16 +120,10 @@ def audit(
     ] = None,
     top: Annotated[int, Option(metavar="N", help="Surprising conversations to give.")] = 10,
     as_json: Json = False,
-    fields: Fields = None,
-    drop: Drop = None,
-    ignore: Ignore = None,
-    dates: Dates = None,
-    encoding: Encoding = None,
-    skip_broken: SkipBroken = False,
 ) -> None:
     """Count the promises that each counterpart kept and broke."""
     loaded = instep.FrameModel.load(model) if model else None
-    found = instep.audit(_read(context, loaded), promises, loaded, deadline=deadline, top=top)
+    found = instep.audit(logs(loaded), promises, loaded, deadline=deadline, top=top)
     if as_json:
         print_json(vars(found))
     else:
@@ -213,23 +164,3 @@ def record(
 ) -> None:
     """Write the messages of one simulated trial as a log."""
     say(f"Wrote {instep.record(file, out, team, trial)}.")
-
-
-def _read(context: typer.Context, model: "FrameModel | None") -> "Log":
-    """Read a command's logs as its options say."""
-    from instep.logs.entries import Reading
-
-    options = {name: given for name in Reading.model_fields if (given := context.params[name])}
-    if pairs := options.get("fields"):
-        if bare := next((pair for pair in pairs if "=" not in pair), None):
-            raise InstepError(f"--field {bare}: write it as NAME=PATH, such as sender=meta.from.")
-        fields: dict[str, str] = {}
-        options["fields"] = fields
-        for name, path in (pair.split("=", 1) for pair in pairs):
-            fields[name] = f"{fields[name]},{path}" if name in fields else path
-    log = (model.read if model else instep.read_log)(context.params["logs"], **options)
-    for problem in log.skipped:
-        say(f"Skipped {problem}")
-    if log.skipped:
-        say(f"Skipped {counted(len(log.skipped), 'broken record')} in all.")
-    return log
