@@ -46,13 +46,9 @@ def speed(folder):
         ("protocols", lambda count: vendors.protocols(count, 0.05), 2.96),
         ("long forms", lambda count: vendors.forms(count, 0), 9),
     ):
-        for messages in 10**4, 10**5, 10**6:
+        for messages in 10**5, 10**6:
             log = write(folder / "log.jsonl", generated(round(messages / per_conversation)))
             command(f"{name}, learn {messages:,}", "frames", "learn", log, "--out", model)
-        if name == "protocols":
-            command(f"{name}, audit {messages:,}", "frames", "audit", log)
-        test = write(folder / "test.jsonl", generated(round(10**4 / per_conversation)))
-        command(f"{name}, score 10,000", "frames", "score", model, test)
         loaded, talks = instep.FrameModel.load(model), {}
         for message in generated(500):
             talks.setdefault(message["conversation_id"], []).append(message)

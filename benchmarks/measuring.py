@@ -1,4 +1,4 @@
-"""Wall time and peak memory of a command, in a new process. Linux only."""
+"""Wall time of a call, and time and peak memory of a command in a new process. Linux only."""
 
 import os
 import signal
@@ -9,10 +9,17 @@ import time
 INSTEP = [sys.executable, "-m", "instep"]
 
 
-def command(label, *arguments, interrupt_after=None):
+def call(work, *arguments, **keywords):
     began = time.perf_counter()
-    process = subprocess.Popen(
-        [*INSTEP, *arguments],
+    work(*arguments, **keywords)
+    return time.perf_counter() - began
+
+
+def process(command, interrupt_after=None):
+    """Return its seconds, from its start or else its interruption, and its gigabytes."""
+    began = time.perf_counter()
+    started = subprocess.Popen(
+        command,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
@@ -20,9 +27,13 @@ def command(label, *arguments, interrupt_after=None):
     if interrupt_after:
         time.sleep(interrupt_after)
         began = time.perf_counter()
-        process.send_signal(signal.SIGINT)
-    _, status, usage = os.wait4(process.pid, 0)
-    seconds = time.perf_counter() - began
+        started.send_signal(signal.SIGINT)
+    _, status, usage = os.wait4(started.pid, 0)
     if os.waitstatus_to_exitcode(status) != (130 if interrupt_after else 0):
-        sys.exit(f"instep {' '.join(map(str, arguments))} failed")
-    print(f"{label:<44}{seconds:6.2f} s {usage.ru_maxrss * 1024 / 1e9:6.2f} GB", flush=True)
+        sys.exit(f"{' '.join(map(str, command))} failed")
+    return time.perf_counter() - began, usage.ru_maxrss * 1024 / 1e9
+
+
+def command(label, *arguments, interrupt_after=None):
+    seconds, memory = process([*INSTEP, *arguments], interrupt_after)
+    print(f"{label:<44}{seconds:6.2f} s {memory:6.2f} GB", flush=True)
