@@ -105,16 +105,15 @@ def start():
     command("from Ctrl-C to the prompt", "run", endless, interrupt_after=4)
 
 
+def _run(number, label, sized, sizes):
+    instep.run(sized(sizes[0]), progress=False)  # which compiles it
+    files = {size: written(f"{number}-{size}.toml", sized(size)) for size in sizes}
+    row(label, sizes, lambda n: ["run", files[n]], lambda n: instep.run(files[n], progress=False))
+
+
 def runs():
-    for number, (label, (sized, sizes)) in enumerate(RUNS.items()):
-        instep.run(sized(sizes[0]), progress=False)  # which compiles it
-        files = {size: written(f"{number}-{size}.toml", sized(size)) for size in sizes}
-        row(
-            label,
-            sizes,
-            lambda n: ["run", files[n]],
-            lambda n: instep.run(files[n], progress=False),
-        )
+    for number, (label, each) in enumerate(RUNS.items()):
+        _run(number, label, *each)
     sizes, folder = RUNS["levels, trials of 3,000 episodes"][1], "runs/0-{}".format
     row("the same command again, trials", sizes, lambda n: ["run", f"0-{n}.toml"])
     row("report", sizes, lambda n: ["report", folder(n)], lambda n: instep.load(folder(n)).report())
@@ -172,16 +171,11 @@ def logs(baselines=None):
         lambda n: instep.audit(log(n), model=loaded),
     )
     if baselines:
-        theirs, _ = process(
-            [sys.executable, baselines / "markov_next_message.py", log(10**5), log(10**4)]
-        )
-        ours = sum(
-            process([*INSTEP, *words(10**5)])[0]
-            for words in (frames("learn", log, "--out", file), frames("score", file, log(10**4)))
-        )
-        print(
-            f"Learning 100,000 and scoring 10,000: {ours:.1f} s, and the Markov baseline {theirs:.1f} s"
-        )
+        train, test = log(10**4), log(1000)
+        theirs, _ = process([sys.executable, baselines / "markov_next_message.py", train, test])
+        steps = ["learn", train, "--out", file], ["score", file, test]
+        ours = sum(process([*INSTEP, "frames", *step])[0] for step in steps)
+        print(f"Learning 10,000 and scoring 1,000: {ours:.1f} s, and Markov {theirs:.1f} s")
 
 
 def _learner(states):

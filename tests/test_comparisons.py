@@ -338,3 +338,21 @@ def test_a_frozen_agent_must_say_whether_it_keeps_track():
     assert run(described | {"teams": {"a": [TitForTat, LEFT]}}).summary()["test"][0] == 9
     with pytest.raises(InstepError, match="does not say how"):
         run(described | {"teams": {"a": [Unclear, LEFT]}})
+
+
+def test_each_setting_of_a_swept_task_has_its_own_figures():
+    teams = {name: [name] * 2 for name in ("iql", "jal")}
+    sweep = {"game": ["climbing", "penalty"], "alpha": [0.1, 0.5]}
+    experiment = {"trials": 4, "episodes": 60, "task": "matrix", "teams": teams, "sweep": sweep}
+    results = instep.run(experiment)
+    for figure in results.figure("curves-2"), results.plot(game="penalty"):
+        [legend] = figure.legends
+        assert legend.get_title().get_text() == "game = penalty"
+        assert [text.get_text() for text in legend.texts] == ["iql", "jal"]
+    assert len(results.plot("iql").legends[0].texts) == 2
+    [axes] = results.figure("sensitivity-3").axes
+    own = results.summary().filter(team="jal", game="penalty").sort("alpha")
+    assert list(axes.lines[1].get_ydata()) == own["reward"].to_list()
+    assert ["penalty" in row[0] for row in results.table().rows] == [False, False, True, True]
+    with pytest.raises(instep.InstepError, match="Choose from: sensitivity, sensitivity-2"):
+        results.figure("nothing")

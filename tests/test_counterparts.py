@@ -147,6 +147,8 @@ def test_without_times_nothing_is_late():
     found = audit(each | {"time": None} for each in five_vendors())
     assert counts(found.counterparts) == FIVE | {"slow": {"kept": 20}}
     assert "no times" in found.notes[-1]
+    with pytest.raises(InstepError, match="--field time=NAME"):
+        audit([each | {"time": None} for each in five_vendors()], deadline="1h")
 
 
 @pytest.mark.parametrize(

@@ -90,6 +90,7 @@ def test_the_other_sources_agree():
 
 def test_content_in_other_columns():
     table = "Thread,From,To,Performative,Item,Total\n1,a,b,c,nuts,$5"
+    assert read(table.replace("Total", "Total ($)"), "log.csv") == read(table, "log.csv")
     for options in {}, {"fields": {"content": "item, total"}}:
         assert read(table, "log.csv", **options)[0]["content"] == {"item": "nuts", "total": 5}
     with pytest.raises(InstepError, match="If it is in body"):

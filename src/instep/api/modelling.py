@@ -140,6 +140,12 @@ class FrameModel:
     def __str__(self) -> str:
         return listing.listing(self._model)
 
+    def _repr_html_(self) -> str:
+        from instep.report.model_page import blocks
+        from instep.report.page import document, framed
+
+        return framed(document("Frames", blocks(self._model)), width="100%")
+
     def __repr__(self) -> str:
         return f"<FrameModel of {listing.summary(self._model).removesuffix('.')}>"
 

@@ -5,12 +5,13 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
+from importlib.util import find_spec
 
 from rich import progress
 from rich.console import Console
 
 _log = logging.getLogger("instep")
-_SECONDS_BETWEEN_LINES = 20
+_SECONDS_BETWEEN_LINES, _STALL = 20, 1.5
 
 
 class _Notices(logging.Handler):
@@ -38,7 +39,7 @@ def progress_bar(trials: int, shown: bool) -> Iterator[Callable[[float], None]]:
         progress.TextColumn("left"),
         console=console,
         transient=True,
-        disable=not (console.is_terminal or console.is_jupyter),
+        disable=not (find_spec("ipywidgets") if console.is_jupyter else console.is_terminal),
     )
     task, notices, level = bar.add_task("", total=trials), _Notices(console), _log.level
     _log.addHandler(notices)
@@ -54,14 +55,18 @@ def progress_bar(trials: int, shown: bool) -> Iterator[Callable[[float], None]]:
 def _lines(trials: int) -> Callable[[float], None]:
     """Where there is no terminal for a bar, as in a batch job, write a line now and then."""
     marks: list[tuple[float, float]] = []  # the time and the trials done, at each line
+    calls = [0.0]  # the time of the last
 
     def show(done: float) -> None:
         now = time.monotonic()
         if not marks:
             marks.append((now, done))
+        elif len(marks) == 1 and now > calls[0] + _STALL and done < trials / 20:
+            marks[0] = now, done  # that was compiling, which says nothing of the pace
         elif now > marks[-1][0] + _SECONDS_BETWEEN_LINES * len(marks) ** 0.5 and done > marks[0][1]:
             left = (trials - done) * (now - marks[0][0]) / (done - marks[0][1])
             _log.info("%d of %d trials. About %s left.", done, trials, timedelta(seconds=left // 1))
             marks.append((now, done))
+        calls[0] = now
 
     return show

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from html import escape
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,9 +14,10 @@ from instep.core.files import require_empty, write_text
 from instep.core.registry import STUDIES
 from instep.experiments import kept
 from instep.experiments.analysis import Analysis
+from instep.experiments.manifest import MOST_FILMED
 from instep.experiments.store import TUNING, Run, RunFolder
 from instep.report import exhibits, exports, tables
-from instep.report.page import Block, Player, document, file_name, fragment, is_ours
+from instep.report.page import Block, Player, document, file_name, fragment, framed, is_ours
 from instep.report.text import Table
 from instep.studies.study import Study, study_in
 
@@ -43,8 +43,7 @@ class Replay:
         return target
 
     def _repr_html_(self) -> str:
-        page = escape(self.html)
-        return f'<iframe srcdoc="{page}" width="480" height="700" frameborder="0"></iframe>'
+        return framed(self.html, width="480")
 
 
 class Results:
@@ -110,14 +109,37 @@ class Results:
         """Return the summary as the command line words it."""
         return tables.summary(self._analysis)
 
-    def plot(self, teams: Sequence[str] | None = None) -> "Figure":
-        """Return the learning curves of `teams`, or of the `best`, as a Matplotlib figure."""
+    def plot(self, teams: Sequence[str] | None = None, **setting: Any) -> "Figure":
+        """Return the learning curves of `teams`, or of the `best`, as a Matplotlib figure.
+
+        Keywords pick a setting of a swept task, as in `plot(size=5)`.
+        """
         from instep.report.run_page import curves
 
-        chosen = self.best if teams is None else [teams] if isinstance(teams, str) else teams
-        if not len(chosen):
-            raise InstepError("name at least one team to plot.")
-        return curves(self._analysis, list(map(self._team, chosen)))
+        named = self.best if teams is None else [teams] if isinstance(teams, str) else teams
+        chosen = [
+            variant
+            for team in named
+            for variant in self._variants(team)
+            if all(self._analysis.setting(variant).get(k, ...) == v for k, v in setting.items())
+        ]
+        if not chosen:
+            raise InstepError(
+                f"no variant's task has {setting}."
+                if setting
+                else "name at least one team to plot."
+            )
+        return curves(self._analysis, chosen)
+
+    def figure(self, name: str) -> "Figure":
+        """Draw any figure of the report again, by the name that it has in `figures/`."""
+        from instep.report.run_page import Sketch, parts
+
+        each = parts(self._analysis, self.tuning._analysis if self.tuning else None)
+        sketches = {part.name: part.draw for part in each if isinstance(part, Sketch)}
+        if name not in sketches:
+            raise InstepError(f"no figure is called {name!r}. Choose from: {', '.join(sketches)}.")
+        return sketches[name]()
 
     def plot_levels(self, team: str) -> "Figure":
         """Return a figure of the levels that the team's level-3 agents used."""
@@ -133,7 +155,9 @@ class Results:
         blocks: list[Block] = [Player({team: reel.films})] if reel.films else []
         blocks += exhibits.conversation(reel.exhibit) if reel.exhibit else []
         if not blocks:
-            raise InstepError(f"no episode of the team {team!r} was recorded.")
+            large = " A sweep this large films none, so run that variant alone."
+            hint = large * (len(self._run.teams) > MOST_FILMED)
+            raise InstepError(f"no episode of the team {team!r} was recorded.{hint}")
         home = Path(self.folder or "", f"replay-{file_name(team, self._run.teams)}.html")
         return Replay(document(team, blocks), home)
 
@@ -154,19 +178,23 @@ class Results:
             require_empty(target)
         return write_report(self._analysis, target, self.tuning._analysis if self.tuning else None)
 
-    def _team(self, team: str) -> str:
-        """Under a sweep, a team's own name stands for its best variant."""
+    def _variants(self, team: str) -> list[str]:
+        """Under a sweep, a team's own name stands for its best variant in each setting."""
         variants = self._run.manifest.variants
         picks = [name for name in variants and self.best if variants[name].team == team]
-        if len(picks) > 1:
-            raise InstepError(
-                f"{team!r} has a best variant for each setting of the task. Name one, such as "
-                f"{picks[0]!r}."
-            )
         if not picks and team not in self._run.teams:
             known = self._run.manifest.experiment.teams if variants else self._run.teams
             raise InstepError(f"no team is called {team!r}. {suggest(team, known)}")
-        return picks[0] if picks else team
+        return picks or [team]
+
+    def _team(self, team: str) -> str:
+        first, *others = self._variants(team)
+        if others:
+            raise InstepError(
+                f"{team!r} has a best variant for each setting of the task. Name one, such as "
+                f"{first!r}."
+            )
+        return first
 
     def __repr__(self) -> str:
         return str(self.table())

@@ -10,6 +10,7 @@ from instep.core.errors import InstepError, suggest
 from instep.core.wording import brief, counted
 from instep.counterparts.promises import Promise
 from instep.counterparts.tracking import BROKEN, KEPT, OUTCOMES, PENDING, Job, Tracker, usual_limit
+from instep.logic.terms import show
 from instep.logs.log import Log
 from instep.logs.records import folded
 from instep.logs.times import spoken
@@ -44,9 +45,14 @@ def findings(log: Log, promises: Sequence[Promise]) -> tuple[list[Finding], list
     now = max((max(clock) for clock in clocks), default=0)
     found, notes = [], []
     for promise in promises:
+        if promise.deadline and not timed:
+            raise InstepError(
+                "there is a deadline, and the log has no times. Say where they are with "
+                "--field time=NAME, or remove the deadline."
+            )
         jobs = [*_jobs(log, clocks, promise)]
         usual = usual_limit([job.taken for _, job in jobs if job.taken])
-        deadline = promise.deadline if timed and promise.deadline else usual
+        deadline = promise.deadline or usual
         for conversation, job in jobs:
             if not timed:  # lines tell how long ago, but not how long it took
                 job.due, job.until = None, job.since
@@ -60,9 +66,7 @@ def findings(log: Log, promises: Sequence[Promise]) -> tuple[list[Finding], list
         notes += _unchecked(promise, [job for _, job in jobs])
     notes += _unread(found)
     if not timed:
-        notes.append(
-            "The log has no times, so nothing is late, and only its last jobs are pending."
-        )
+        notes.append("The log has no times (see --field time=NAME), so nothing is late.")
     return sorted(found, key=lambda finding: finding.job.since), notes
 
 
@@ -94,7 +98,7 @@ def _unchecked(promise: Promise, jobs: list[Job]) -> Iterator[str]:
         if missed and len(missed) == len(fulfilled):
             raise InstepError(
                 f"`{condition}` could never be checked: a field is missing, or is not one number. "
-                f"Compare it with the messages up to {missed[0].last.place}."
+                f"{missed[0].last.place} has {brief(show(missed[0].last.content), 200)}."
             )
         if missed:
             yield (

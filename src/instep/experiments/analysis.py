@@ -1,5 +1,6 @@
 """Teams side by side: the summary, who beats whom, and the best variants of a sweep."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from itertools import combinations
 from typing import Any
@@ -90,10 +91,23 @@ class Analysis(Curves):
         table = self._estimates.with_columns(rival=rival)
         return table.join(self.comparisons, ["team", "rival"], how="left", maintain_order="left")
 
-    def label(self, team: str) -> str:
+    def setting(self, team: str) -> dict[str, Any]:
+        """Return the values that the sweep has given the task of a variant."""
+        manifest = self.run.manifest
+        given = manifest.variants[team].settings if team in manifest.variants else {}
+        return {column: given[column] for column in manifest.task_columns if column in given}
+
+    def by_setting(self, teams: Sequence[str]) -> list[list[str]]:
+        groups: dict[str, list[str]] = {}
+        for team in teams:
+            groups.setdefault(repr(self.setting(team)), []).append(team)
+        return [*groups.values()]
+
+    def label(self, team: str, in_one_setting: bool = False) -> str:
         """Return a variant's team, where that tells it from the rest of the `best`."""
         manifest = self.run.manifest
-        short = team in manifest.variants and team in self.best and not manifest.task_columns
+        is_best = team in manifest.variants and team in self.best
+        short = is_best and (in_one_setting or not manifest.task_columns)
         return manifest.variants[team].team if short else team
 
     def pairs(self, phase: str) -> pl.DataFrame:

@@ -10,6 +10,7 @@ from instep.core.trial import Measure
 from instep.experiments.description import Experiment
 
 FORMAT = 3
+MOST_FILMED = 30  # variants; filming takes longer than a short trial
 
 
 class Phase(Settings):

@@ -14,11 +14,10 @@ from instep.experiments import strangers
 from instep.experiments.description import Experiment, Seated, Team, Warmup, read
 from instep.experiments.legs import AnySetup, Leg, inherited_seats
 from instep.experiments.loading import Loader
-from instep.experiments.manifest import Manifest, Phase, Variant
+from instep.experiments.manifest import MOST_FILMED, Manifest, Phase, Variant
 from instep.experiments.sweep import Point, Sweep
 from instep.experiments.world import World
 
-_FILMED = 30  # variants; filming takes longer than a short trial
 _EVALUATIONS, _MOST_EVALUATIONS = 20, 10_000
 
 
@@ -114,7 +113,10 @@ class _Planner:
             *map(self._legs.__getitem__, needed),
             *(leg for each in met.values() for leg in each),
         ]
-        followed, filmed = {name for leg in later for name in leg.sources}, len(teams) <= _FILMED
+        followed, filmed = (
+            {name for leg in later for name in leg.sources},
+            len(teams) <= MOST_FILMED,
+        )
         legs = {
             name: self._legs[name]._replace(
                 setup=replace(

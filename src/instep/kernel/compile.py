@@ -187,7 +187,7 @@ class _Announcer(event.Listener):  # type: ignore[misc]
 
 @cache
 def _announce() -> None:
-    _log.info("Compiling the task and the learners. This takes some seconds, and is then cached.")
+    _log.info("Compiling the task and the learners. This can take half a minute, the first time.")
 
 
 def _is_known(module: str) -> bool:

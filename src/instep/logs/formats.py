@@ -109,7 +109,9 @@ def _table(lines: Iterator[str], mapped: Mapping[str, str]) -> Records:
     stems = tuple(f"{folded(name)}." for name in mapped.get("content", "content").split(","))
     columns = [name for name in header if name and f"{folded(name)}.".startswith(stems)]
     if not columns and "content" not in mapped:  # it is then in the columns that are left
-        named = {name: f"content.{name.strip().lower()}" for name in unread(header, mapped)}
+        named = {name: f"content.{_without_unit(name)}" for name in unread(header, mapped)}
+        if len({*named.values()}) < len(named):
+            named = {name: f"content.{name.strip().lower()}" for name in named}
         header, columns = [named.get(name, name) for name in header], [*named.values()]
     cells = (
         cell for _, row in first for name, cell in zip(header, row, strict=False) if name in columns
@@ -128,6 +130,10 @@ def _table(lines: Iterator[str], mapped: Mapping[str, str]) -> Records:
                 yield above + 1 + number, record
         except InstepError as error:
             yield above + 1 + number, Broken(str(error))
+
+
+def _without_unit(title: str) -> str:
+    return (title.partition(" (")[0].strip() or title).lower()
 
 
 def _rows(lines: Iterable[str], separator: str) -> Iterator[tuple[int, list[str] | Broken]]:
@@ -155,7 +161,9 @@ def _header(top: list[str], mapped: Mapping[str, str]) -> tuple[int, str, list[s
     def missing(cells: list[str]) -> list[str]:
         return [field for field in REQUIRED if field not in getters(cells, mapped)]
 
-    number, separator, cells = min(options, key=lambda o: (len(missing(o[2])), -len(o[2])))
+    number, separator, cells = min(
+        options, key=lambda o: (len(missing(o[2])), -sum(map(bool, o[2])))
+    )
     if lacking := missing(cells):
         field, known = lacking[0], ", ".join(repr(cell[:30]) for cell in cells[:20])
         raise InstepError(

@@ -12,7 +12,15 @@ from matplotlib.colors import Normalize
 
 from instep.core.arrays import Array
 from instep.experiments.analysis import Analysis
-from instep.report.figures import draw_bands, episode_axis, legend_above, line_style, panels
+from instep.report.figures import (
+    draw_bands,
+    episode_axis,
+    legend_above,
+    legend_of_teams,
+    line_style,
+    panels,
+    spelt,
+)
 from instep.report.style import WIDTH, Figure, styled
 from instep.report.tables import judged_title, number, own_title, shortened
 
@@ -32,7 +40,7 @@ def evaluations(analysis: Analysis, teams: Sequence[str]) -> Figure:
         lines = draw_bands(axes, analysis.evaluations(teams, column))
         episode_axis(axes, 0, experiment.steps or experiment.episodes or 1, ticks=4)
         axes.set(xlabel=f"{'Steps' if experiment.steps else 'Episodes'} of training", ylabel=title)
-    legend_above(figure, lines, analysis.label)
+    legend_of_teams(figure, lines, analysis)
     return figure
 
 
@@ -48,7 +56,7 @@ def meetings(analysis: Analysis, teams: Sequence[str]) -> Figure:
         axes.set_title(shortened(partner, 34))
     figure.supxlabel("Episodes since they met", fontsize=9)
     figure.supylabel(own_title(analysis), fontsize=9)
-    legend_above(figure, lines, analysis.label)
+    legend_of_teams(figure, lines, analysis)
     return figure
 
 
@@ -69,9 +77,10 @@ def crossplay(analysis: Analysis, teams: Sequence[str]) -> Figure:
 
 
 @styled()
-def sensitivity(analysis: Analysis, teams: Sequence[str]) -> Figure:
-    """A panel for each swept parameter, with a line for each team that has it."""
-    columns = [c for c in swept(analysis) if any(c in swept(analysis, team) for team in teams)]
+def sensitivity(
+    analysis: Analysis, teams: Sequence[str], columns: Sequence[str], within: Mapping[str, Any]
+) -> Figure:
+    """A panel for each of `columns`, with a line for each team, in a setting of the task or all."""
     figure, grid = panels(len(columns), sharey=True, height=2.6)
     lines: dict[str, Any] = {}
     for axes, column in zip(grid, columns, strict=True):
@@ -79,7 +88,7 @@ def sensitivity(analysis: Analysis, teams: Sequence[str]) -> Figure:
         for k, team in enumerate(teams):
             if column not in swept(analysis, team):
                 continue
-            best = _best_by(analysis, team, [column])
+            best = _best_by(analysis, team, [column], within)
             best = best.with_columns(place=np.array(list(map(values.index, best[column])))).sort(
                 "place"
             )
@@ -89,7 +98,7 @@ def sensitivity(analysis: Analysis, teams: Sequence[str]) -> Figure:
         _label_places(axes.xaxis, list(map(_text, values)), _MOST_TICKS // 2, turned=True)
         axes.set_xlabel(column)
     figure.supylabel(judged_title(analysis), fontsize=9)
-    legend_above(figure, {team: lines[team] for team in teams if team in lines})
+    legend_above(figure, {team: lines[team] for team in teams if team in lines}, spelt(within))
     return figure
 
 
@@ -107,7 +116,7 @@ def heat_maps(analysis: Analysis, teams: Sequence[str]) -> Figure:
         xs, ys = _values(own, across), _values(own, down)
         cells = np.full((len(ys), len(xs)), np.nan)
         for x, y, value in (
-            _best_by(analysis, team, [across, down]).select(across, down, "judged").rows()
+            _best_by(analysis, team, [across, down], {}).select(across, down, "judged").rows()
         ):
             cells[ys.index(y), xs.index(x)] = value
         labels = list(map(_text, xs)), list(map(_text, ys))
@@ -125,10 +134,14 @@ def swept(analysis: Analysis, team: str | None = None) -> list[str]:
     return [column.name for column in settings if column.drop_nulls().n_unique() > 1]
 
 
-def _best_by(analysis: Analysis, team: str, columns: list[str]) -> pl.DataFrame:
-    """Take the best of the agents' other parameters, and the mean over the task's."""
-    others = [name for name in analysis.run.manifest.task_columns if name not in columns]
-    own = analysis.ranked.filter(team=team).drop_nulls(columns)
+def _best_by(
+    analysis: Analysis, team: str, columns: list[str], within: Mapping[str, Any]
+) -> pl.DataFrame:
+    """Take the best of the agents' other parameters, and the mean over the task's that vary."""
+    others = [
+        name for name in analysis.run.manifest.task_columns if name not in (*columns, *within)
+    ]
+    own = analysis.ranked.filter(team=team, **within).drop_nulls(columns)
     best = own.unique([*columns, *others], keep="first", maintain_order=True)
     if not others:
         return best

@@ -1,6 +1,6 @@
 """Learning curves, the use of levels, and teams side by side."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -29,7 +29,7 @@ def learning_curves(analysis: Analysis, teams: Sequence[str]) -> Figure:
     curves = analysis.curves(teams)
     lines = draw_curves(axes, analysis, curves, 0, log=True)
     axes.set(xlabel=time_label(analysis), ylabel="Steps per episode")
-    legend_above(figure, lines, analysis.label)
+    legend_of_teams(figure, lines, analysis)
 
     if span >= 3 * FINAL_EPISODES and span == analysis.run.manifest.experiment.episodes:
         _clear_inset(axes, curves, span)
@@ -74,6 +74,11 @@ def draw_curves(
 def reward_curves(analysis: Analysis, teams: Sequence[str]) -> Figure:
     """The return of an episode, for each seat where a few earn differently, and its length."""
     by_seat = analysis.seat_returns if len(analysis.seat_returns) <= _SEATS_DRAWN else []
+    if by_seat and analysis.own == "reward":
+        trials = analysis.trials.filter(pl.col("reward").is_finite())
+        shared, apart = trials["reward"].to_numpy(), trials.select(by_seat).to_numpy()
+        if len(shared) > 1 and np.ptp(apart, axis=1).max() < np.ptp(shared) / 5:
+            by_seat = []  # their panels would look the same
     columns = [*(by_seat or [analysis.own]), *["steps"] * analysis.lengths_vary]
     figure, grid = panels(len(columns))
     for axes, column in zip(grid, columns, strict=True):
@@ -81,7 +86,7 @@ def reward_curves(analysis: Analysis, teams: Sequence[str]) -> Figure:
         lines = draw_bands(axes, curves) | mark_changes(axes, analysis)
         episode_axis(axes, 0, analysis.span, ticks=3)
         axes.set(title=title(column), xlabel=time_label(analysis))
-    legend_above(figure, lines, analysis.label)
+    legend_of_teams(figure, lines, analysis)
     return figure
 
 
@@ -133,13 +138,29 @@ def episode_axis(axes: Axes, first: int, last: int, ticks: int = 6) -> None:
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
 
 
-def legend_above(
-    figure: Figure, entries: Mapping[str, Any], label: Callable[[str], str] = str
-) -> None:
-    labels = [shortened(label(name), 90) for name in entries]
+def legend_above(figure: Figure, entries: Mapping[str, Any], heading: str = "") -> None:
+    _legend(figure, [*entries.values()], [*entries], heading)
+
+
+def legend_of_teams(figure: Figure, entries: Mapping[str, Any], analysis: Analysis) -> None:
+    """Variants that share a setting of the task go by their teams' names, under that setting."""
+    teams = [name for name in entries if name in analysis.run.manifest.variants]
+    shared = len(analysis.by_setting(teams)) == 1
+    labels = [analysis.label(name, in_one_setting=shared) for name in entries]
+    _legend(
+        figure, [*entries.values()], labels, spelt(analysis.setting(teams[0])) if shared else ""
+    )
+
+
+def _legend(figure: Figure, handles: list[Any], labels: list[str], heading: str) -> None:
+    labels = [shortened(label, 90) for label in labels]
     widths = [len(text) + 8 for text in labels]  # in characters, of which about 100 fit
-    columns = len(entries) if sum(widths) <= 100 else max(1, 90 // max(widths))
-    figure.legend(entries.values(), labels, loc="outside upper center", ncols=columns)
+    columns = len(labels) if sum(widths) <= 100 else max(1, 90 // max(widths))
+    figure.legend(handles, labels, title=heading or None, loc="outside upper center", ncols=columns)
+
+
+def spelt(setting: Mapping[str, Any]) -> str:
+    return shortened(", ".join(f"{key} = {value}" for key, value in setting.items()), 90)
 
 
 def _clear_inset(axes: Axes, curves: Mapping[str, Curve], span: int) -> None:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
+from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -93,6 +94,11 @@ def is_ours(path: Path) -> bool:
 def fragment(blocks: Sequence[Block]) -> str:
     """Return bare HTML, for a notebook's cell."""
     return _templates().get_template("blocks.html").render(blocks=blocks)
+
+
+def framed(page: str, width: str) -> str:
+    """Return a whole page, for a notebook's cell."""
+    return f'<iframe srcdoc="{escape(page)}" width="{width}" height="700" frameborder="0"></iframe>'
 
 
 def file_name(team: str, teams: list[str]) -> str:

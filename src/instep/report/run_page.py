@@ -1,10 +1,13 @@
 """The report of one run."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias
 
 from instep.core.files import write_text
 from instep.experiments.analysis import Analysis
+from instep.experiments.rows import labelled
 from instep.report import (
     comparison_figures,
     exhibits,
@@ -28,43 +31,75 @@ CURVES = (
     f"{_BANDS} A curve ends where more than a quarter of the team's trials have stopped. Its band "
     "ends where it has no limit."
 )
-_OTHERS = "at the best of the agents' other parameters, and as a mean over the task's"
+_OTHERS = "at the best of the agents' other parameters"
+_AVERAGED = "and as a mean over the task's"
+_SETTINGS_APART = 6
 
 Drawing = Callable[[Analysis, Sequence[str]], Figure]
 
 
+class Sketch(NamedTuple):
+    """A figure that has yet to be drawn."""
+
+    name: str
+    caption: str
+    draw: Callable[[], Figure]
+
+
+Part: TypeAlias = Block | Sketch
+
+
 def write_report(analysis: Analysis, folder: Path, tuning: Analysis | None = None) -> Path:
     """Write `report.html`, `figures/` and `tables/`, and return the page's path."""
-    run, store, summary = analysis.run, folder / "figures", tables.summary(analysis)
     write_text(folder / "tables" / "summary.csv", exports.as_csv(tables.records(analysis)))
-    write_text(folder / "tables" / "summary.tex", exports.as_latex(summary))
-    shown = analysis.best[:_MOST_SHOWN] if run.manifest.variants else run.teams
-
-    blocks: list[Block] = [_overview(analysis), Heading("Summary"), summary]
-    if len(shown) > 1:
-        blocks.append(Folded("Every pair of teams", tables.comparisons(analysis, shown)))
-    blocks += _strangers(analysis, shown, store)
-    blocks += _sweep(tuning or analysis, store, tuned=tuning is not None)
-    blocks += _training(analysis, shown, store)
-
-    if films := {team: run.reels[team].films for team in shown if run.reels[team].films}:
-        blocks += [Heading("Episodes of trial 0"), Player(films)]
-    settings = Code(run.manifest.experiment.model_dump_json(indent=2, exclude_none=True))
-    blocks.append(Folded("The experiment", settings))
-
+    write_text(folder / "tables" / "summary.tex", exports.as_latex(tables.summary(analysis)))
+    blocks = published(parts(analysis, tuning), folder / "figures")
     write_text(page := folder / "report.html", document(folder.resolve().name, blocks))
     return page
 
 
-def _pictures(
-    draw: Drawing, analysis: Analysis, teams: Sequence[str], stem: Path, caption: str
-) -> Iterator[Picture]:
-    for k, first in enumerate(range(0, len(teams), TEAMS_IN_A_FIGURE)):
-        figure = draw(analysis, teams[first : first + TEAMS_IN_A_FIGURE])
-        yield Picture.of(figure, stem.with_name(f"{stem.name}-{k + 1}") if k else stem, caption)
+def published(given: Iterable[Part], store: Path) -> list[Block]:
+    """Draw the sketches, and write each into `store` too."""
+    return [
+        Picture.of(part.draw(), store / part.name, part.caption)
+        if isinstance(part, Sketch)
+        else part
+        for part in given
+    ]
 
 
-def _strangers(analysis: Analysis, teams: Sequence[str], store: Path) -> Iterator[Block]:
+def parts(analysis: Analysis, tuning: Analysis | None) -> Iterator[Part]:
+    run = analysis.run
+    shown = analysis.best[:_MOST_SHOWN] if run.manifest.variants else run.teams
+    yield from (_overview(analysis), Heading("Summary"), tables.summary(analysis))
+    if len(shown) > 1:
+        yield Folded("Every pair of teams", tables.comparisons(analysis, shown))
+    yield from _strangers(analysis, shown)
+    yield from _sweep(tuning or analysis, tuned=tuning is not None)
+    yield from _training(analysis, shown)
+    if films := {team: run.reels[team].films for team in shown if run.reels[team].films}:
+        yield from (Heading("Episodes of trial 0"), Player(films))
+    settings = Code(run.manifest.experiment.model_dump_json(indent=2, exclude_none=True))
+    yield Folded("The experiment", settings)
+
+
+def _sketches(
+    draw: Drawing, analysis: Analysis, teams: Sequence[str], stem: str, caption: str
+) -> Iterator[Sketch]:
+    """Several teams get a figure for each setting of the task. A lone team's settings share one."""
+    groups = analysis.by_setting(teams)
+    groups = [list(teams)] if len(groups) == len(teams) else groups
+    firsts = ((group, k) for group in groups for k in range(0, len(group), TEAMS_IN_A_FIGURE))
+    for number, (group, k) in enumerate(firsts):
+        drawing = partial(draw, analysis, group[k : k + TEAMS_IN_A_FIGURE])
+        yield Sketch(_numbered(stem, number), caption, drawing)
+
+
+def _numbered(stem: str, number: int) -> str:
+    return f"{stem}-{number + 1}" if number else stem
+
+
+def _strangers(analysis: Analysis, teams: Sequence[str]) -> Iterator[Part]:
     experiment = analysis.run.manifest.experiment
     if experiment.partners and "test" in analysis.phases:
         yield Heading("Test partners")
@@ -74,9 +109,7 @@ def _strangers(analysis: Analysis, teams: Sequence[str], store: Path) -> Iterato
             else "goes on learning"
         )
         caption = f"Each partner meets a copy of the trained learner, which {manner}. {_BANDS}"
-        yield from _pictures(
-            comparison_figures.meetings, analysis, teams, store / "partners", caption
-        )
+        yield from _sketches(comparison_figures.meetings, analysis, teams, "partners", caption)
         yield tables.partners(analysis, teams)
     if experiment.crossplay:
         yield Heading("Cross-play")
@@ -86,13 +119,12 @@ def _strangers(analysis: Analysis, teams: Sequence[str], store: Path) -> Iterato
             "the interquartile mean over trials. On the diagonal they trained together."
         )
         for k, field in enumerate(analysis.fields[:TEAMS_IN_A_FIGURE]):
-            figure = comparison_figures.crossplay(
-                analysis, [t for t in analysis.best if t in field]
-            )
-            yield Picture.of(figure, store / (f"crossplay-{k + 1}" if k else "crossplay"), caption)
+            rivals = [team for team in analysis.best if team in field]
+            drawing = partial(comparison_figures.crossplay, analysis, rivals)
+            yield Sketch(_numbered("crossplay", k), caption, drawing)
 
 
-def _sweep(analysis: Analysis, store: Path, tuned: bool) -> Iterator[Block]:
+def _sweep(analysis: Analysis, tuned: bool) -> Iterator[Part]:
     if not (variants := analysis.run.manifest.variants):
         return
     experiment = analysis.run.manifest.experiment
@@ -105,38 +137,60 @@ def _sweep(analysis: Analysis, store: Path, tuned: bool) -> Iterator[Block]:
             "and met no test partner. The rest of this page is from other trials. "
             f"Settings tried: {tried}."
         )
-    varied = {team: len(comparison_figures.swept(analysis, team)) for team in experiment.teams}
-    for draw, least, stem, caption in (
-        (comparison_figures.sensitivity, 1, "sensitivity", f"Each value {_OTHERS}. {_BANDS}"),
-        (comparison_figures.heat_maps, 2, "heat-map", f"Each pair of values {_OTHERS}."),
-    ):
-        teams = [team for team, count in varied.items() if count >= least]
-        yield from _pictures(draw, analysis, teams, store / stem, caption)
+    varied = {team: comparison_figures.swept(analysis, team) for team in experiment.teams}
+    yield from _sensitivities(analysis, {team: each for team, each in varied.items() if each})
+    teams = [team for team, columns in varied.items() if len(columns) > 1]
+    caption = f"Each pair of values {_OTHERS}, {_AVERAGED}."
+    yield from _sketches(comparison_figures.heat_maps, analysis, teams, "heat-map", caption)
     yield Folded("Every variant", tables.summary(analysis, everyone=True))
 
 
-def _training(analysis: Analysis, teams: Sequence[str], store: Path) -> Iterator[Block]:
+def _sensitivities(analysis: Analysis, varied: Mapping[str, list[str]]) -> Iterator[Sketch]:
+    """Where the task has few settings, the agents' parameters are shown in each one apart."""
+    columns = [
+        c for c in comparison_figures.swept(analysis) if any(c in v for v in varied.values())
+    ]
+    settings = [analysis.setting(group[0]) for group in analysis.by_setting(analysis.best)]
+    views: list[tuple[list[str], dict[str, Any]]] = [(columns, {})]
+    if 1 < len(settings) <= _SETTINGS_APART:
+        labels = labelled(analysis.run.manifest).select(*settings[0]).unique(maintain_order=True)
+        own = [column for column in columns if column not in settings[0]]
+        views = [([column for column in columns if column not in own], {})]
+        views += [(own, row) for row in labels.to_dicts()]
+    teams = [*varied]
+    figures_ = (
+        (teams[k : k + TEAMS_IN_A_FIGURE], *view)
+        for view in views
+        if view[0]
+        for k in range(0, len(teams), TEAMS_IN_A_FIGURE)
+    )
+    for number, (some, shown, within) in enumerate(figures_):
+        averaged = any(set(settings[0]) - {column, *within} for column in shown)
+        caption = f"Each value {_OTHERS}" + (f", {_AVERAGED}." if averaged else f". {_BANDS}")
+        drawing = partial(comparison_figures.sensitivity, analysis, some, shown, within)
+        yield Sketch(_numbered("sensitivity", number), caption, drawing)
+
+
+def _training(analysis: Analysis, teams: Sequence[str]) -> Iterator[Part]:
     run = analysis.run
     if "evaluate" in analysis.phases:
         yield Heading("Evaluation")
         caption = f"Greedy episodes in which nothing is learned. {_BANDS}"
-        yield from _pictures(
-            comparison_figures.evaluations, analysis, teams, store / "evaluation", caption
-        )
+        yield from _sketches(comparison_figures.evaluations, analysis, teams, "evaluation", caption)
     yield Heading("Learning curves")
     caption = SCORES if _is_crowd(analysis) else CURVES
-    yield from _pictures(curves, analysis, teams, store / "curves", caption)
+    yield from _sketches(curves, analysis, teams, "curves", caption)
 
     for team in teams:
         if run.reels[team].exhibit:
             yield Heading(f"Team {team}")
-            yield from society(analysis, team, store, file_name(team, run.teams))
+            yield from society(analysis, team, file_name(team, run.teams))
     if switching := [team for team in teams if team in analysis.level_use]:
         yield Heading("Use of levels")
     for team in switching:
-        stem = store / f"levels-{file_name(team, run.teams)}"
+        stem = f"levels-{file_name(team, run.teams)}"
         caption = f"Team {team}: the share of steps that each level-3 agent takes at each level."
-        yield Picture.of(figures.level_use(analysis, team), stem, caption)
+        yield Sketch(stem, caption, partial(figures.level_use, analysis, team))
 
 
 def _is_crowd(analysis: Analysis) -> bool:
@@ -151,27 +205,23 @@ def curves(analysis: Analysis, teams: Sequence[str]) -> Figure:
     return (figures.learning_curves if by_steps else figures.reward_curves)(analysis, teams)
 
 
-def society(analysis: Analysis, team: str, store: Path, tag: str) -> list[Block]:
+def society(analysis: Analysis, team: str, tag: str) -> Iterator[Part]:
     """A team of talking agents: its use of frames, its links, its frames and a conversation."""
-    blocks: list[Block] = []
     if team in analysis.frame_use:
         caption = "How often each frame is chosen, in either role: the mean over trials."
-        blocks.append(
-            Picture.of(society_figures.frame_use(analysis, team), store / f"frames-{tag}", caption)
-        )
+        yield Sketch(f"frames-{tag}", caption, partial(society_figures.frame_use, analysis, team))
     if talk_figures.has_meanings(analysis, team):
         caption = "What the talker takes each partner's replies to mean: the mean over trials."
-        figure = talk_figures.meanings(analysis, team)
-        blocks.append(Picture.of(figure, store / f"meanings-{tag}", caption))
+        yield Sketch(f"meanings-{tag}", caption, partial(talk_figures.meanings, analysis, team))
     if exhibit := analysis.run.reels[team].exhibit:
         if exhibit.graph:
             caption = (
                 "The links at the end of trial 0. If drawn as arrows, promised ones are solid."
             )
-            figure = society_figures.link_graph(exhibit.graph)
-            blocks.append(Picture.of(figure, store / f"links-{tag}", caption))
-        blocks += [*exhibits.frames(exhibit), *exhibits.conversation(exhibit)]
-    return blocks
+            yield Sketch(
+                f"links-{tag}", caption, partial(society_figures.link_graph, exhibit.graph)
+            )
+        yield from (*exhibits.frames(exhibit), *exhibits.conversation(exhibit))
 
 
 def _overview(analysis: Analysis) -> str:

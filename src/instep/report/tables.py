@@ -59,6 +59,8 @@ def _columns(analysis: Analysis) -> list[str]:
         by_seat = analysis.seat_returns if len(analysis.seat_returns) <= _SEATS_SHOWN else []
         finals = [f"final_{name}" for name in by_seat or [analysis.own]]
         columns = [analysis.own, *finals, *["final_steps"] * analysis.lengths_vary]
+    if "cut_off" not in columns and analysis.lengths_vary and not analysis.run.manifest.social:
+        columns += ["cut_off"] * bool(analysis.summary["cut_off"].sum())
     columns += ["recurring"] * ("recurring" in analysis.summary)
     return [*columns, "beats", *["diverged"] * bool(analysis.summary["diverged"].sum())]
 
@@ -106,6 +108,8 @@ def summary(analysis: Analysis, everyone: bool = False) -> Table:
     columns = ["trials"] * bool(run.missing) + columns
     table = analysis.summary
     table = table if everyone else table.filter(pl.col("team").is_in(analysis.best))
+    order = [team for group in analysis.by_setting(table["team"].to_list()) for team in group]
+    table = table.sort(pl.col("team").cast(pl.Enum(order)))
     rows = [
         [row["team"], *(_cell(row, name) for name in columns)]
         for row in table.head(_MOST_ROWS).iter_rows(named=True)
@@ -122,12 +126,12 @@ def summary(analysis: Analysis, everyone: bool = False) -> Table:
 def _notes(analysis: Analysis, columns: list[str]) -> list[str]:
     trials, missing = analysis.run.manifest.experiment.trials, analysis.run.missing
     over = "those that have" if missing else f"{trials:,} trial{'s' * (trials > 1)}"
-    unit = own_title(analysis)
+    unit, later = own_title(analysis), ", ".join(map(title, analysis.later_measures))
     return [
         f"This run is partial: {missing:,} of its trials have not finished." * bool(missing),
         f"Interquartile means over {over}, with 95% bootstrap intervals, per episode. "
         f"Final: the last {FINAL_EPISODES} episodes, or the last tenth if fewer.",
-        f"After training: {unit[0].lower()}{unit[1:]}." * bool(analysis.later_measures),
+        f"{later}: {unit[0].lower()}{unit[1:]} after training." * bool(analysis.later_measures),
         "Cut off: episodes that hit the step limit." * ("cut_off" in columns),
         "Known states: final turns in a state seen before. A table learns only where this is high."
         * ("recurring" in columns),

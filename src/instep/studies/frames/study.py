@@ -10,7 +10,7 @@ from instep.core.files import write_text
 from instep.experiments.statistics import iqm_estimate
 from instep.report import society_figures, tables
 from instep.report.page import Block, Heading, Picture, document
-from instep.report.run_page import SCORES, society
+from instep.report.run_page import SCORES, published, society
 from instep.report.text import Table
 from instep.studies.claims import Verdict
 from instep.studies.frames.arms import STEADY, TITLES, TRIALS, experiments
@@ -58,7 +58,7 @@ class FramesStudy(PopulationStudy):
                 blocks.append(Picture.of(figure, store / "open-losses", caption))
         blocks += [
             Heading("Framers in the open population"),
-            *society(open_, "framers", store, "open"),
+            *published(society(open_, "framers", "open"), store),
         ]
         blocks += self.evidence("Ratios are of means over trials.")
         write_text(page := folder / "report.html", document("Interaction frames", blocks))
