@@ -2,8 +2,8 @@
 
 import operator
 import re
-from collections import deque
 from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple, TypeAlias
 
 from instep.core.errors import InstepError
@@ -32,7 +32,7 @@ class Field(NamedTuple):
         for performative in self.performatives:
             for content in reversed(said.get(performative, ())):
                 for names in self.path:
-                    content = next((v for n in names if (v := field(content, n)) is not None), None)
+                    content = field(content, names)
                 if content is not None:
                     return content
         return None
@@ -73,19 +73,25 @@ class Condition:
         return " against ".join(shown)
 
 
-def field(content: Term, name: str) -> Term:
-    """Return the shallowest field of this folded name, or the argument of this number."""
-    if type(content) is not tuple:
-        return None
-    if name.isdecimal():
-        return content[int(name)] if 0 < int(name) < len(content) else None
-    pending = deque([content])
-    while pending:
-        part = pending.popleft()
-        if part[0] != RECORD and folded(part[0]) == name:
-            return part[1] if len(part) == 2 else part
-        pending += [each for each in part[1:] if type(each) is tuple]
+def field(content: Term, names: Sequence[str]) -> Term:
+    """Return the shallowest field with the first of these folded names, or a numbered argument."""
+    if type(content) is tuple:
+        fields = _fields(content)
+        for name in names:
+            if name in fields:
+                return fields[name]
     return None
+
+
+@lru_cache(maxsize=64)  # as several conditions look into the same few messages
+def _fields(content: Term) -> dict[str, Term]:
+    found = {str(number): part for number, part in enumerate(content[1:], 1)}
+    pending = [content]
+    for part in pending:
+        if part[0] != RECORD:
+            found.setdefault(folded(part[0]), part[1] if len(part) == 2 else part)
+        pending += [each for each in part[1:] if type(each) is tuple]
+    return found
 
 
 def _amount(value: Term, deep: bool) -> Any:

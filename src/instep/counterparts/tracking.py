@@ -159,7 +159,7 @@ def usual_limit(taken: Sequence[float]) -> float | None:
 def _due(entry: Entry, time: float) -> float | None:
     """A message's own deadline is a time, or else a length of time."""
     stated = entry.deadline
-    if stated is None and (given := field(entry.content, "deadline")) is not None:
+    if stated is None and (given := field(entry.content, ["deadline"])) is not None:
         with suppress(InstepError):
             stated = duration(given)
         with suppress(InstepError):

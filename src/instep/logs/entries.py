@@ -110,25 +110,25 @@ class Source:
         return [entry for message in messages for entry in self._of_fields(*message)]
 
     def _of_fields(self, number: int, fields: Record) -> list[tuple[str, Entry]]:
-        performative = _performative(self._text(fields, "performative"))
+        performative = _performative(self._text(fields.get("performative"), "performative"))
         if self._ignored and folded(performative) in self._ignored:
             return []
-        conversation, sender = self._text(fields, "conversation_id"), self._text(fields, "sender")
+        conversation = self._text(fields.get("conversation_id"), "conversation_id")
+        sender = self._text(fields.get("sender"), "sender")
         content = fields.get("content")
         term = content.term if type(content) is Parsed else as_content(content)
         if self._dropped:
             term = without(term, self._dropped)
         time, deadline = fields.get("time"), fields.get("deadline")
         rest: Any = performative, term, self._calendar.read(time), self._calendar.read(deadline)
-        receivers = _listed(fields.get("receiver"))
-        names = [self._text({"receiver": receiver}, "receiver") for receiver in receivers]
+        names = [self._text(each, "receiver") for each in _listed(fields.get("receiver"))]
         if not (others := [name for name in names if name.casefold() != sender.casefold()]):
             raise InstepError("its sender is its receiver.")
         rest += self._name, number
         return [(conversation, Entry(sender, other, *rest)) for other in others]
 
-    def _text(self, fields: Record, name: str) -> str:
-        if type(value := fields.get(name)) is str and 0 < len(value) <= MAX_NAME:
+    def _text(self, value: Any, name: str) -> str:
+        if type(value) is str and 0 < len(value) <= MAX_NAME:
             if text := _trimmed(value):
                 return text
         elif isinstance(value, Mapping | list | str) and value:

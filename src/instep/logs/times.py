@@ -41,6 +41,8 @@ class Calendar:
         self.doubts = False  # whether it has given a time that needs settling
 
     def read(self, given: Any) -> float | Ambiguous | None:
+        if type(given) in (float, int) and 1e8 < given < 1e11 and self._dates != "spreadsheet":
+            return float(given)
         if given is None or (text := str(given).strip()) in ("", "nan", "NaT"):
             return None
         if isinstance(given, date):

@@ -130,15 +130,18 @@ class Thread:
                 if not variables(recast) and self._moves.of(act, recast)[0] == move:
                     models.setdefault(recast, case)
         found, columns = [*dict.fromkeys([*supplied, *models])], []
+        levels = [
+            (counts, len(counts), total + len(counts)) for counts, total, _ in tallies if total
+        ]
+        general = bool(tallies[0].total) + bool(tallies[1].total)  # the levels that are anywhere
         for content in *found, _UNSEEN:
-            chance, logs = float(content is _UNSEEN or content in supplied), []
+            each = [chance := float(content is _UNSEEN or content in supplied)]
             model = models.get(content, content)
-            for counts, total, _ in tallies:
-                if total:
-                    chance = (counts.get(model, 0) + len(counts) * chance) / (total + len(counts))
-                logs.append(log(chance))
-            fits = is_open if content is _UNSEEN else self.fits(act, content)
-            columns.append((logs[1], logs[-1] - logs[1], fits - 1))
+            for counts, kinds, total in levels:
+                chance = (counts.get(model, 0) + kinds * chance) / total
+                each.append(chance)
+            fits = is_open if content is _UNSEEN else pattern is None or match(pattern, content, {})
+            columns.append((log(each[general]), log(chance / each[general]), fits - 1))
         cues = self._recall.of_contents(move, found)
         return found, Options(np.array(columns).T, np.array(cues).T)
 

@@ -44,20 +44,22 @@ def guesses(thread: Thread, chances: Array, top: int, exact: bool = False) -> li
     for move in np.argsort(-chances, kind="stable")[: max(_MAX_MOVES, top)].tolist():
         if len(best) == top and chances[move] <= best[0][0]:
             break
-        for guess in _of_move(thread, move, float(chances[move])):
+        floor = best[0][0] if len(best) == top else -1
+        for guess in _of_move(thread, move, float(chances[move]), floor):
             if guess.is_exact or not exact:
                 (heappush if len(best) < top else heappushpop)(best, (guess[0], next(order), guess))
     return [guess for *_, guess in sorted(best, reverse=True)]
 
 
-def _of_move(thread: Thread, move: int, chance: float) -> Iterator[Guess]:
+def _of_move(thread: Thread, move: int, chance: float, floor: float) -> Iterator[Guess]:
     if (act := thread.act_of(move)) in (ENDING, UNKNOWN):
         yield Guess(chance, act, None, act == ENDING)
         return
     contents, shares = thread.content_chances(move)
     *known, unseen = (chance * shares).tolist()
-    yield from (Guess(p, act, content, True) for p, content in zip(known, contents, strict=True))
-    yield Guess(unseen, act, thread.outline(move), False)
+    yield from (Guess(p, act, c, True) for p, c in zip(known, contents, strict=True) if p > floor)
+    if unseen > floor:
+        yield Guess(unseen, act, thread.outline(move), False)
 
 
 def _walk(
@@ -80,15 +82,20 @@ def score(forecaster: Forecaster, log: Log) -> dict[str, float]:
     firsts: dict[str, int] = {}  # the same performative, whoever sends it
     kind = [n if n <= UNKNOWN else firsts.setdefault(act[1], n) for n, act in enumerate(acts)]
     kind_of_move = np.array(kind)[forecaster.experience.moves.act]
+
+    def foreseen(thread: Thread) -> tuple[Array, list[Guess]]:
+        chances = thread.move_chances()
+        return np.bincount(kind_of_move, chances), guesses(thread, chances, 1, exact=True)
+
+    opening = foreseen(thread_of(forecaster, []))  # which is the same for all
     right, exact, bits = 0, 0, 0.0
     for _, entries in log.dialogues:
         for thread, act, entry in _walk(forecaster, entries):
-            chances = thread.move_chances()
-            by_kind = np.bincount(kind_of_move, chances)
+            by_kind, best = opening if entry is entries[0] else foreseen(thread)
             truth = firsts.get(entry.performative, UNKNOWN) if entry else ENDING
             right += by_kind.argmax() == truth != UNKNOWN
             bits -= log2(max(by_kind[truth], 1e-300))
-            for guess in guesses(thread, chances, 1, exact=True):
+            for guess in best:
                 side, performative = acts[guess.act]
                 sender = (usual if entry is entries[0] else thread.parties)[side]
                 if entry:
