@@ -124,9 +124,9 @@ def test_a_study_stored_without_the_adaptive_pair_opens_with_the_same_verdicts(s
 
 def test_a_folder_with_something_else_is_refused(study):
     with pytest.raises(
-        instep.InstepError, match=rf"{study.folder.name} holds .* 4 there and 5 here"
+        instep.InstepError, match=rf"{study.folder.name} holds .* 4 there and 3 here"
     ):
-        instep.reproduce("intention", study.folder, trials=5)
+        instep.reproduce("intention", study.folder, trials=3)
     Path("notes.txt").touch()
     with pytest.raises(instep.InstepError, match="holds something else"):
         instep.reproduce("intention", ".")
