@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from instep.api.checking import check
     from instep.api.exporting import parallel_env
     from instep.api.modelling import FrameModel, learn_frames
+    from instep.api.recording import record
     from instep.api.results import Results, StudyResults, load
     from instep.api.running import reproduce, run
     from instep.core.errors import InstepError, UserCodeError
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from instep.logic.knowledge import Knowledge
     from instep.logic.syntax import parse_term
     from instep.logs.reading import read_log
+    from instep.talk.talker import Talker
 
 __all__ = [  # all but Broker, which needs an extra
     "Agent",
@@ -34,6 +36,7 @@ __all__ = [  # all but Broker, which needs an extra
     "Results",
     "Rulebook",
     "StudyResults",
+    "Talker",
     "UserCodeError",
     "audit",
     "catalogue",
@@ -44,6 +47,7 @@ __all__ = [  # all but Broker, which needs an extra
     "parallel_env",
     "parse_term",
     "read_log",
+    "record",
     "reproduce",
     "run",
 ]
@@ -55,6 +59,7 @@ _HOMES = {
     "api.checking": ("check",),
     "api.exporting": ("parallel_env",),
     "api.modelling": ("FrameModel", "learn_frames"),
+    "api.recording": ("record",),
     "api.results": ("Results", "StudyResults", "load"),
     "api.running": ("reproduce", "run"),
     "core.errors": ("InstepError", "UserCodeError"),
@@ -67,6 +72,7 @@ _HOMES = {
     "logic.knowledge": ("Knowledge",),
     "logic.syntax": ("parse_term",),
     "logs.reading": ("read_log",),
+    "talk.talker": ("Talker",),
 }
 
 

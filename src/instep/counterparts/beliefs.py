@@ -1,8 +1,8 @@
 """What each counterpart will make of a request, as a Bayesian average over explanations.
 
-An explanation names the one field of a request that matters, if any, and the time since which things
-have been as they are now (Adams and MacKay, 2007). Each is weighed by how well it has foreseen all
-outcomes so far. Under it, a counterpart's outcomes have a Dirichlet distribution.
+An explanation names the one field of a request that matters, if any, and the time since which
+things have been as they are now. Each is weighed by how well it has foreseen all the outcomes so
+far. Under it, a counterpart's outcomes have a Dirichlet distribution.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -12,6 +12,7 @@ import numpy as np
 
 from instep.core.arrays import Array
 from instep.counterparts.tracking import OUTCOMES
+from instep.logs.records import party_key
 
 ENDINGS = OUTCOMES[:-1]
 MAX_FIELDS, MAX_VALUES = 12, 100  # a field with more values is taken for an id, and dropped
@@ -20,8 +21,8 @@ STARTS = 8  # times of change that are kept in view. The first is always the beg
 _EVERY = 10  # outcomes between two times of change that are considered
 _HAZARD = 1e-4  # the chance that things change between two outcomes
 _FIELD_PRIOR = 0.05  # the odds that a field matters, against none
-_STRENGTH = 4.0  # outcomes imagined before any is seen
-_USUAL = np.array([2.5, 0.5, 0.5, 0.5, 0.5, 0.5])  # counterparts imagined, by how their jobs end
+_STRENGTH = 6.0  # outcomes imagined before any is seen
+_USUAL = np.array([4.0, 0.2, 0.2, 0.2, 0.2, 0.2])  # counterparts imagined, by how their jobs end
 
 
 class Outlook(NamedTuple):
@@ -41,21 +42,21 @@ class Beliefs:
         self.log_weights = np.array([[0.0, *[-1000.0] * (STARTS - 1)]])  # [field, start]
         self.rows: dict[tuple[str, str, str], int] = {}  # by field, value and counterpart
         self.counts = np.zeros((STARTS, 16, len(ENDINGS)), np.int32)  # row 0 stays empty
-        self.everyone: list[int] = []  # the rows for no field
+        self.names: dict[str, str] = {}  # as each was first spelt, by the key that `rows` has
 
     def outlook(self, features: Mapping[str, str], counterparts: Sequence[str]) -> Outlook:
-        """A newcomer is like the others. On one kind of job, any other is a little like itself."""
+        """A newcomer is like the others. Any other is half like itself on other kinds of job."""
+        keys = [*map(party_key, counterparts)]
         rows = [
-            [self.rows.get((*cell, name), 0) for name in counterparts]
-            for cell in self._cells(features)
+            [self.rows.get((*cell, name), 0) for name in keys] for cell in self._cells(features)
         ]
         counts = self.counts.take(rows, axis=1).swapaxes(0, 1)
-        ever = self.counts[0].take(self.everyone, axis=0)
+        ever = self.counts[0].take([self.rows["", "", name] for name in self.names], axis=0)
         usual = _USUAL + (ever / (ever.sum(axis=1, keepdims=True) + 1)).sum(axis=0)
         usual *= _STRENGTH / usual.sum()
-        dirichlet = counts + usual
-        own = dirichlet[0]
-        dirichlet[1:] += (own * (_STRENGTH / own.sum(axis=2, keepdims=True)) - usual) / 2
+        elsewhere = np.maximum(counts[0] - counts, 0) + usual
+        like_itself = elsewhere * (_STRENGTH / elsewhere.sum(axis=3, keepdims=True))
+        dirichlet = counts + (usual + like_itself) / 2
         return Outlook(np.exp(self.log_weights), counts, dirichlet)
 
     def add(self, features: Mapping[str, str], counterpart: str, outcome: str) -> None:
@@ -64,9 +65,6 @@ class Beliefs:
             self._suppose_a_change()
         dirichlet = self.outlook(features, [counterpart]).dirichlet[:, :, 0]
         self.log_weights += np.log(dirichlet[..., ENDINGS.index(outcome)] / dirichlet.sum(axis=2))
-        # A field that has had only one value explains nothing yet.
-        constant = [len(values) == 1 and field != "" for field, values in self.fields.items()]
-        self.log_weights[constant] = self.log_weights[0] + np.log(_FIELD_PRIOR)
         self.log_weights -= np.logaddexp.reduce(self.log_weights, axis=None)
         self._count(features, counterpart, outcome, self.time, 1)
         self.time += 1
@@ -83,7 +81,11 @@ class Beliefs:
     def _count(
         self, features: Mapping[str, str], name: str, outcome: str, time: int, by: int
     ) -> None:
-        rows = [row for cell in self._cells(features) if (row := self.rows.get((*cell, name)))]
+        rows = [
+            row
+            for cell in self._cells(features)
+            if (row := self.rows.get((*cell, party_key(name))))
+        ]
         place = slice(None), rows, ENDINGS.index(outcome)
         self.counts[place] = np.maximum(self.counts[place] + by * (self.starts <= time)[:, None], 0)
 
@@ -97,6 +99,7 @@ class Beliefs:
         self.starts[slot], self.counts[slot] = self.time, 0
 
     def _make_room(self, features: Mapping[str, str], counterpart: str) -> None:
+        self.names.setdefault(key := party_key(counterpart), counterpart)
         for field in features:
             if (
                 field not in self.fields
@@ -112,8 +115,7 @@ class Beliefs:
                 self.log_weights = np.delete(self.log_weights, [*self.fields].index(field), axis=0)
                 self.dropped.add(field)
                 del self.fields[field]
-            elif (field, value, counterpart) not in self.rows:
-                self.rows[field, value, counterpart] = row = len(self.rows) + 1
-                self.everyone += [] if field else [row]
+            elif (field, value, key) not in self.rows:
+                self.rows[field, value, key] = row = len(self.rows) + 1
                 if row == self.counts.shape[1]:
                     self.counts = np.hstack([self.counts, np.zeros_like(self.counts)])

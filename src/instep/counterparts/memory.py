@@ -11,7 +11,7 @@ from instep.core.documents import Document
 from instep.counterparts.beliefs import ENDINGS, STARTS, Beliefs
 from instep.counterparts.promises import Promise
 from instep.logs.log import Entry
-from instep.mining.storage import Content, Ending
+from instep.mining.storage import Content
 
 FILE = Document("chooser", 1)
 
@@ -22,9 +22,9 @@ class Verdict(NamedTuple):
     counterpart: str
     opening: int  # the number of the job's first message
     features: dict[str, str]
-    outcome: Ending
-    time: int  # in outcomes
-    reported: bool  # by the user, whom no message overrules
+    outcome: str
+    reported: bool = False  # by the user, whom no message overrules
+    time: int = 0  # in outcomes
 
 
 @dataclass
@@ -35,6 +35,7 @@ class Memory:
     rankings: int = 0
     messages: int = 0
     taken: list[float] = field(default_factory=list)  # by the latest jobs that were fulfilled
+    worth: list[float] | None = None  # of each outcome, unless the utility is a function
     # By conversation, the oldest first.
     open: dict[str, list[Entry]] = field(default_factory=dict)
     closed: dict[str, list[Entry]] = field(default_factory=dict)
@@ -54,6 +55,8 @@ class _File(BaseModel):
     time: _Count
     fields: dict[str, set[str]]
     dropped: set[str]
+    names: dict[str, str]
+    worth: list[FiniteFloat] | None
     starts: list[_Count]
     log_weights: list[list[Annotated[FiniteFloat, Field(le=1)]]]
     rows: list[tuple[str, str, str, list[list[_Count]]]]
@@ -68,6 +71,7 @@ def save(memory: Memory, path: Path) -> None:
         "promises": [promise.model_dump() for promise in memory.promises],
         "time": beliefs.time,
         "fields": {name: sorted(values) for name, values in beliefs.fields.items()},
+        "names": beliefs.names,
         "dropped": sorted(beliefs.dropped),
         "starts": beliefs.starts.tolist(),
         "log_weights": beliefs.log_weights.tolist(),
@@ -82,16 +86,21 @@ def load(path: Path) -> Memory:
         beliefs, rows = Beliefs(), len(file.rows)
         if [*file.fields][:1] != [""] or len({row[:3] for row in file.rows}) < rows:
             raise ValueError("its fields and rows do not agree")
+        if any(v.outcome not in ENDINGS for each in file.verdicts.values() for v in each):
+            raise ValueError("an outcome is unknown")
         beliefs.time, beliefs.fields, beliefs.dropped = file.time, file.fields, file.dropped
         beliefs.starts = np.reshape(file.starts, STARTS)
         beliefs.log_weights = np.reshape(file.log_weights, (len(file.fields), STARTS))
         beliefs.rows = {row[:3]: number for number, row in enumerate(file.rows, 1)}
-        beliefs.everyone = [number for key, number in beliefs.rows.items() if not key[0]]
+        beliefs.names = {key: file.names[key] for field, _, key in beliefs.rows if not field}
+        if any(not field and value for field, value, _ in beliefs.rows):
+            raise ValueError("a row has a value and no field")
         counts = np.reshape([row[3] for row in file.rows], (rows, STARTS, len(ENDINGS)))
         beliefs.counts = np.pad(counts.swapaxes(0, 1), [(0, 0), (1, 1), (0, 0)]).astype(np.int32)
-        talks = (
+        held = Memory(file.promises, file.seed, beliefs, file.rankings, file.messages, file.taken)
+        held.open, held.closed = (
             {name: [Entry(*entry) for entry in entries] for name, entries in part.items()}
             for part in (file.open, file.closed)
         )
-        counters = file.rankings, file.messages, file.taken
-        return Memory(file.promises, file.seed, beliefs, *counters, *talks, file.verdicts)  # type: ignore[arg-type]
+        held.verdicts, held.worth = file.verdicts, file.worth
+        return held

@@ -13,8 +13,8 @@ from instep.core.wording import brief
 from instep.logs import a2a
 from instep.logs.content import as_content, without
 from instep.logs.log import Entry
-from instep.logs.records import FIELDS, Broken, Getter, Parsed, Record, folded, getters
-from instep.logs.times import Ambiguous, Calendar, Dates
+from instep.logs.records import FIELDS, Broken, Getter, Parsed, Record, folded, getters, unread
+from instep.logs.times import Calendar, Dates
 
 MAX_NAME = 1000  # characters
 
@@ -73,9 +73,9 @@ class Source:
                 found += self._of_record(number, record)
             except InstepError as error:
                 self._broken(number, str(error))
-        for number, record in self._events.unanswered():
+        for number, record in self._events.unfinished():
             try:
-                found += self._of_fields(number, record)
+                found += self._of_events([(number, record)])
             except InstepError as error:
                 self._broken(number, str(error))
         if found:
@@ -100,13 +100,14 @@ class Source:
                 name for name in self._reading.fields if fields.get(name) is not None
             )
         if fields.get("performative") is None and (inside := a2a.opened(record)):
-            around = a2a.Envelope(
-                number, *map(fields.get, ("agent", "time", "deadline")), inside[1]
-            )
-            messages = list(self._events.read(around, inside[0]))
-            self.streamed.update(message["conversation_id"] for _, message in messages)
-            return [entry for message in messages for entry in self._of_fields(*message)]
+            given = {name: fields.get(name) for name in ("agent", "time", "deadline")}
+            around = a2a.Envelope(number, call=inside[1], **given)
+            return self._of_events([*self._events.read(around, inside[0])])
         return self._of_fields(number, fields)
+
+    def _of_events(self, messages: list[tuple[int, Record]]) -> list[tuple[str, Entry]]:
+        self.streamed.update(message["conversation_id"] for _, message in messages)
+        return [entry for message in messages for entry in self._of_fields(*message)]
 
     def _of_fields(self, number: int, fields: Record) -> list[tuple[str, Entry]]:
         performative = _performative(self._text(fields, "performative"))
@@ -118,12 +119,13 @@ class Source:
         if self._dropped:
             term = without(term, self._dropped)
         time, deadline = fields.get("time"), fields.get("deadline")
-        rest = performative, term, self._calendar.read(time), self._calendar.read(deadline)
+        rest: Any = performative, term, self._calendar.read(time), self._calendar.read(deadline)
         receivers = _listed(fields.get("receiver"))
         names = [self._text({"receiver": receiver}, "receiver") for receiver in receivers]
         if not (others := [name for name in names if name.casefold() != sender.casefold()]):
             raise InstepError("its sender is its receiver.")
-        return [(conversation, Entry(sender, other, *rest, self._name, number)) for other in others]
+        rest += self._name, number
+        return [(conversation, Entry(sender, other, *rest)) for other in others]
 
     def _text(self, fields: Record, name: str) -> str:
         if type(value := fields.get(name)) is str and 0 < len(value) <= MAX_NAME:
@@ -147,22 +149,17 @@ class Source:
         for name, path in self._reading.fields.items():
             if path and name not in self._found:
                 raise InstepError(f"{place} no record has {path!r}. {suggest(path, keys)}".strip())
-        known = {folded(name) for field, others in FIELDS.items() for name in (field, *others)}
-        known |= {folded(path) for path in self._reading.fields.values()}
-        others = [key for key in keys if key.strip() and folded(key) not in known]
+        others = unread(keys, self._reading.fields)
         has_content = self.streamed or any("content" in ways for ways in self._getters.values())
         if others and not has_content and "content" not in self._reading.fields:
             raise InstepError(
                 f"{place} no record has content. If it is in {brief(', '.join(others))}, use "
-                "--field content=NAME. If there is none, use --field content=.".strip()
+                "--field content=NAME,NAME. If there is none, use --field content=.".strip()
             )
 
     def _settled(self, conversation: str, entry: Entry) -> tuple[str, Entry]:
         try:
-            time, deadline = (
-                self._calendar.settle(time) if type(time) is Ambiguous else time
-                for time in (entry.time, entry.deadline)
-            )
+            time, deadline = map(self._calendar.settle, (entry.time, entry.deadline))
         except InstepError as error:
             raise InstepError(f"{entry.place}: {error}") from None
         return conversation, entry._replace(time=time, deadline=deadline)
