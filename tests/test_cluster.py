@@ -74,7 +74,9 @@ def test_on_a_cluster(serial, dask):
 def own_agent(pick):
     Path("mine.py").write_text(MINE)
     Path("my_habits.py").write_text(f"def pick(legal, draw):\n    return {pick}\n")
-    return experiment({"max_steps": 20}, teams={"pair": ["python:mine:Mine", "level1"]})
+    return experiment(
+        {"max_steps": 20}, episodes=400, teams={"pair": ["python:mine:Mine", "level1"]}
+    )
 
 
 def test_workers_are_sent_the_users_modules_as_they_are_now(dask):

@@ -66,15 +66,15 @@ class Guestroom:
 
     def __init__(self, in_use: AbstractContextManager[Any]) -> None:
         self._in_use = in_use
-        self._sources: Mapping[str, bytes] = {}
+        self.sources: Mapping[str, bytes] = {}
         self._leave = ExitStack()
 
     def install(self, sources: Mapping[str, bytes]) -> None:
         """Make imports find these files, and no longer those of an earlier run."""
-        if sources == self._sources or not sources:
+        if sources == self.sources or not sources:
             return
         with self._in_use:
-            if sources == self._sources:  # another thread came first
+            if sources == self.sources:  # another thread came first
                 return
             self._leave.close()
             folder = self._leave.enter_context(TemporaryDirectory(prefix="instep-"))
@@ -83,10 +83,10 @@ class Guestroom:
                 Path(folder, name).write_bytes(source)
             sys.path.insert(0, folder)
             self._leave.callback(sys.path.remove, folder)
-            for name in *self._sources, *sources:
+            for name in *self.sources, *sources:
                 module = name.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
                 sys.modules.pop(module, None)
-            self._sources = sources
+            self.sources = sources
 
 
 def _dumps(value: Any) -> bytes:

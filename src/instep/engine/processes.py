@@ -28,12 +28,12 @@ class Processes:
     """Worker processes, each lent to one trial at a time."""
 
     def __init__(self) -> None:
-        self._workers: list[_Worker] = []
+        self._workers: list[Worker] = []
 
     def open(self, workers: int) -> None:
-        self.idle: SimpleQueue[_Worker] = SimpleQueue()
+        self.idle: SimpleQueue[Worker] = SimpleQueue()
         for _ in range(workers):
-            self._workers.append(_Worker())
+            self._workers.append(Worker())
             self.idle.put(self._workers[-1])
 
     def playing(self, play: Play) -> Engine:
@@ -68,14 +68,15 @@ class _Remote:
             self._processes.idle.put(worker)
 
 
-class _Worker:
+class Worker:
     """Loky's processes do not import the user's script again, so it needs no `__main__` guard."""
 
-    def __init__(self) -> None:
+    def __init__(self, daemon: bool = False) -> None:
         context = get_context("loky")
         self._pipe, theirs = context.Pipe()
         threads = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
         self._process = context.Process(target=_serve, args=(theirs, os.getpid()), env=threads)
+        self._process.daemon = daemon
         self._process.start()
         theirs.close()
 

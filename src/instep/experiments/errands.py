@@ -1,11 +1,12 @@
 """What a worker of an executor does. It is sent all that it needs, and touches no run folder."""
 
+import multiprocessing
 import os
 import pickle
 import platform
 import secrets
 import threading
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache
 from importlib.metadata import PackageNotFoundError, version
@@ -16,6 +17,7 @@ from instep.core.errors import InstepError, blamed
 from instep.core.fingerprint import package_digest
 from instep.core.shipping import Guestroom, Parcel
 from instep.core.trial import Outcome
+from instep.engine.processes import Worker
 from instep.experiments.memory import Budget, available
 
 _TOKEN = secrets.token_hex()  # a process id alone can be the same on two machines
@@ -23,6 +25,7 @@ _TOKEN = secrets.token_hex()  # a process id alone can be the same on two machin
 # The user's code has the global random generators, and the modules last installed, to itself.
 _python = threading.RLock()
 _modules = Guestroom(_python)
+_helpers: list[tuple[Mapping[str, bytes], Worker]] = []  # at most one, with its modules
 _loaded = lru_cache(maxsize=64)(pickle.loads)
 
 
@@ -69,10 +72,34 @@ def play_compiled(errand: Errand) -> Parcel:
 
 
 def play_in_python(errand: Errand) -> Parcel:
-    """Return the outcome of one trial."""
+    """Return the outcome of one trial.
+
+    Dask's own threads draw from the global generators, as the user's code may. So a worker that
+    plays on a side thread hands the trial to a process of its own.
+    """
     with _python:
         (play, setup), starts = _unpacked(errand, Parcel.open), errand.starts.open()
-        return _drive(play(setup, errand.trials[0], starts and starts[0]), errand, lambda _: None)
+        job = setup, errand.trials[0], starts and starts[0]
+        alone = threading.current_thread() is threading.main_thread()
+        if alone or errand.sender == _this_process():
+            return _drive(play(*job), errand, lambda _: None)
+        helper = _helper(_modules.sources)
+        try:
+            playing = helper.play((play, *job), Budget(available()).claim)
+            return _drive(playing, errand, lambda _: None)
+        except BaseException:
+            _helpers.pop()[1].kill()
+            raise
+
+
+def _helper(modules: Mapping[str, bytes]) -> Worker:
+    """Return a process that has these modules. It lasts until they change, or this one ends."""
+    if _helpers and _helpers[0][0] is not modules:
+        _helpers.pop()[1].kill()
+    if not _helpers:
+        multiprocessing.current_process().daemon = False  # or it may have no children
+        _helpers.append((modules, Worker(daemon=True)))
+    return _helpers[0][1]
 
 
 def _drive(
