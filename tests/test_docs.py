@@ -1,8 +1,11 @@
 """The examples in the docs run, and their links lead somewhere."""
 
+import os
 import re
 import runpy
 import shlex
+import signal
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -17,13 +20,26 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
+# A page's own run is at full size. These make a cluster's fit on this machine's loopback address.
+SMALLER = {"cores=16": "cores=1", "processes=16": "processes=1", "jobs=10": "jobs=1"}
+SMALLER |= {"workers=160": "workers=1", '"ib0"': '"lo"', "--nworkers 2": "--nworkers 1"}
+TINY = 'trials = 2\nepisodes = 5\ntask = "linkage"\nteams.a = [{ name = "silent", count = 10 }]'
+SLURM = {
+    "sbatch": 'setsid bash "$1" >/dev/null 2>&1 & echo "Submitted batch job $!"',
+    "scancel": 'kill -9 -- "-$1"',
+}
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_a_page(page):
+def test_a_page(page, capsys, monkeypatch):
     text = page.read_text(encoding="utf-8")
     for target in re.findall(r"\]\((?!http)([^)#]+)", text):
         assert (page.parent / target).exists()
+    if page.name == "clusters.md":
+        text = on_this_machine(text, monkeypatch)
 
-    for lead, language, code in re.findall(r"([^\n]*)\n\n```(\w+)\n(.*?)```", text, re.DOTALL):
+    blocks = re.findall(r"(?:([^\n]+)\n\n)?^```(\w*)\n(.*?)^```\n", text, re.DOTALL | re.MULTILINE)
+    for lead, language, code in blocks:
         if language in ("toml", "prolog"):
             file = Path(named[1] if (named := re.search(r"`(\w+\.\w+)`:", lead)) else "example")
             file.write_text(code, encoding="utf-8")
@@ -34,12 +50,40 @@ def test_a_page(page):
         elif language == "python":
             Path("example.py").write_text(code, encoding="utf-8")
             runpy.run_path("example.py")
+        elif language == "text":
+            assert_starts_like(capsys.readouterr().out, code)
         elif language == "console":
             for command, shown in re.findall(r"^\$ (.*)\n((?:[^$].*\n)*)", code, re.MULTILINE):
                 arguments = [sys.executable, "-m", *shlex.split(command)]
-                printed = subprocess.check_output(arguments, encoding="utf-8")
-                # The last digits can differ between machines, as their exponentials do.
-                assert words(printed)[: len(words(shown))] == words(shown)
+                assert_starts_like(subprocess.check_output(arguments, encoding="utf-8"), shown)
+        else:
+            assert language == "sh"
+            if page.name != "README.md":  # whose commands .ci/run runs
+                with subprocess.Popen(["bash", "-ec", code], start_new_session=True) as shell:
+                    try:
+                        assert shell.wait(120) == 0
+                    finally:
+                        os.killpg(shell.pid, signal.SIGKILL)
+
+
+def on_this_machine(text, monkeypatch):
+    """Stand in for Slurm, with jobs that are processes here."""
+    Path("experiment.toml").write_text(TINY)
+    for name, script in SLURM.items():
+        Path(name).write_text(f"#!/bin/bash\n{script}\n")
+        Path(name).chmod(0o755)
+    folders = Path.cwd(), Path(sys.executable).parent, os.environ["PATH"]
+    monkeypatch.setenv("PATH", os.pathsep.join(map(str, folders)))
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = str(free.getsockname()[1])
+    for old, new in (SMALLER | {"8786": port}).items():
+        text = text.replace(old, new)
+    return text
+
+
+def assert_starts_like(printed, shown):
+    """The last digits can differ between machines, as their exponentials do."""
+    assert words(printed)[: len(words(shown))] == words(shown)
 
 
 def words(text):

@@ -132,7 +132,7 @@ def connected(cluster: Any) -> Iterator[tuple[Executor, Callable[[], int]]]:
         from distributed.comm import get_address_host_port
     except ImportError:
         raise InstepError(
-            "a cluster needs Dask. Install it: pip install 'instep[cluster]'"
+            "a cluster needs Dask. Install instep with its extra `cluster`."
         ) from None
     with ExitStack() as stack:
         # Checkpoints and agents are large by nature, and each is sent once.
