@@ -9,6 +9,7 @@ from collections.abc import Callable, Hashable
 from contextlib import suppress
 from functools import cache
 from itertools import count
+from types import SimpleNamespace
 from typing import Any, TypeVar
 
 import numba
@@ -44,6 +45,18 @@ class _UnoptimisedLibrary(JITCodeLibrary):  # type: ignore[misc]
         pass
 
 
+class _LinkedOnlyLibrary(_UnoptimisedLibrary):
+    """Gets no machine code of its own, which nothing would call. A kernel in it cannot print."""
+
+    codegen = SimpleNamespace(set_env=lambda *_: None)
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+    def get_pointer_to_function(self, name: str) -> int:
+        return 0
+
+
 class _InlineFirst(Compiler):  # type: ignore[misc]
     """Leaves a kernel unoptimised until it is inlined, where its arrays' lengths are known.
 
@@ -53,7 +66,8 @@ class _InlineFirst(Compiler):  # type: ignore[misc]
 
     def compile_extra(self, function: Kernel) -> Any:
         codegen = self.state.targetctx.codegen()
-        self.state.library = _UnoptimisedLibrary(codegen, function.__qualname__)
+        kind = _LinkedOnlyLibrary if is_standard(function.__module__) else _UnoptimisedLibrary
+        self.state.library = kind(codegen, function.__qualname__)
         return super().compile_extra(function)
 
 
