@@ -15,8 +15,16 @@ def call(work, *arguments, **keywords):
     return time.perf_counter() - began
 
 
-def process(command, interrupt_after=None):
-    """Return its seconds, from its start or else its interruption, and its gigabytes."""
+def process(command, interrupt_after=0):
+    """Return its seconds, from its start or else its interruption, and its gigabytes.
+
+    A small process starts it, since a peak of memory is inherited.
+    """
+    starter = [sys.executable, __file__, str(interrupt_after), *command]
+    return tuple(map(float, subprocess.check_output(starter).split()))
+
+
+def _measure(interrupt_after, command):
     began = time.perf_counter()
     started = subprocess.Popen(
         command,
@@ -34,6 +42,10 @@ def process(command, interrupt_after=None):
     return time.perf_counter() - began, usage.ru_maxrss * 1024 / 1e9
 
 
-def command(label, *arguments, interrupt_after=None):
+def command(label, *arguments, interrupt_after=0):
     seconds, memory = process([*INSTEP, *arguments], interrupt_after)
     print(f"{label:<44}{seconds:6.2f} s {memory:6.2f} GB", flush=True)
+
+
+if __name__ == "__main__":
+    print(*_measure(float(sys.argv[1]), sys.argv[2:]))
