@@ -13,6 +13,8 @@ from instep.experiments.legs import Leg
 from instep.experiments.manifest import Manifest
 
 STOP = pl.Enum(get_args(Stop))
+_NO_STOP = pl.Series("stop", [None], STOP)
+_SHORT = 10_000  # episodes
 LEAST_BYTES = 20  # for a row in memory
 COMMON = ("team", "trial", "episode", "steps", "reward", "truncated", "stop")
 _OTHERS = "variant phase partner trained discounted episodes trials evaluated test crossplay"
@@ -26,41 +28,60 @@ def from_legs(
     legs: Sequence[tuple[Leg, Sequence[Outcome]]],
 ) -> pl.DataFrame:
     """Return one row for each episode of the trials. `joined` adds the team's name."""
+    # Short trials are framed together where that keeps their order, as each frame has its cost.
+    first = legs[0][1]
+    short = all(not o.evaluations and len(o.columns["steps"]) <= _SHORT for o in first)
+    short = short and len({tuple(outcome.columns) for outcome in first}) == 1
+    size = len(trials) if short and len(legs) == 1 else 1
     frames = (
         frame
-        for k, trial in enumerate(trials)
+        for k in range(0, len(trials), size)
         for leg, outcomes in legs
-        for frame in _frames(manifest, leg, trial, outcomes[k])
+        for frame in _frames(manifest, leg, trials[k : k + size], outcomes[k : k + size])
     )
     frame = pl.concat(frames, how="diagonal", rechunk=False)
-    return frame.with_columns(variant=pl.lit(team)) if manifest.variants else frame
+    if manifest.variants:
+        frame = frame.hstack([pl.Series("variant", [team]).new_from_index(0, len(frame))])
+    return frame
 
 
-def _frames(manifest: Manifest, leg: Leg, trial: int, outcome: Outcome) -> Iterator[pl.DataFrame]:
+def _frames(
+    manifest: Manifest, leg: Leg, trials: Sequence[int], outcomes: Sequence[Outcome]
+) -> Iterator[pl.DataFrame]:
     """Columns are made as series, since even a simple query takes longer than a short trial."""
 
-    def framed(columns: Mapping[str, Array], first: int, **labels: Any) -> pl.DataFrame:
-        length = len(columns["steps"])
+    def framed(each: Sequence[Mapping[str, Array]], first: int, **labels: Any) -> pl.DataFrame:
+        lengths = [len(columns["steps"]) for columns in each]
+        columns = {name: _end_to_end([own[name] for own in each]) for name in each[0]}
         series = {name: pl.Series(column, nan_to_null=True) for name, column in columns.items()}
-        series["episode"] = pl.Series(np.arange(first, first + length, dtype=np.uint32))
-        series["trial"] = pl.Series([trial], dtype=pl.UInt32).new_from_index(0, length)
+        episodes = [np.arange(first, first + length, dtype=np.uint32) for length in lengths]
+        series["episode"] = pl.Series(_end_to_end(episodes))
+        series["trial"] = pl.Series(np.repeat(np.array(trials, np.uint32), lengths))
         if partners := leg.setup.pool and manifest.experiment.partners:
             series["partner"] = pl.Series(list(partners.train))[columns["partner"]]
         for name, label in labels.items():
             if label and manifest.phased:
-                series[name] = pl.Series([label]).new_from_index(0, length)
+                series[name] = pl.Series([label]).new_from_index(0, sum(lengths))
         return pl.DataFrame(series)
 
-    frame = framed(outcome.columns, 0, phase=leg.phase, partner=leg.partner)
-    stop = pl.Series("stop", [], STOP).clear(len(frame) - 1)
-    yield frame.hstack([stop.append(pl.Series([outcome.stop], dtype=STOP))])
+    frame = framed([each.columns for each in outcomes], 0, phase=leg.phase, partner=leg.partner)
+    stop, end = _NO_STOP.new_from_index(0, len(frame)), 0
+    for outcome in outcomes:
+        end += len(outcome.columns["steps"])
+        if outcome.stop:
+            stop = stop.scatter(end - 1, pl.Series([outcome.stop], dtype=STOP))
+    yield frame.hstack([stop])
 
-    each = [
-        framed(columns, k * len(columns["steps"]), phase="evaluate", trained=mark)
-        for k, (mark, columns) in enumerate(outcome.evaluations.items())
+    evaluations = [
+        framed([columns], k * len(columns["steps"]), phase="evaluate", trained=mark)
+        for k, (mark, columns) in enumerate(outcomes[0].evaluations.items())
     ]
-    if each:
-        yield pl.concat(each, how="diagonal", rechunk=True)
+    if evaluations:
+        yield pl.concat(evaluations, how="diagonal", rechunk=True)
+
+
+def _end_to_end(arrays: list[Array]) -> Array:
+    return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
 
 
 def joined(manifest: Manifest, parts: dict[str, pl.LazyFrame]) -> pl.LazyFrame:

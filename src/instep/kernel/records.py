@@ -1,5 +1,6 @@
 """Records: named fields that Python and compiled code both read as attributes."""
 
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -11,6 +12,7 @@ Record: TypeAlias = Any
 Flag = np.uint8  # Numba has no arrays of bool inside a record
 
 
+@lru_cache(maxsize=1024)
 def fields(**types: Any) -> np.dtype[Any]:
     """Return a record type. A field is a NumPy type, or a (type, shape) pair."""
     if taken := [name for name in types if hasattr(np.record, name)]:

@@ -146,7 +146,8 @@ def _built(cursor: Record, entries: Array, used: Array, capacity: int) -> Table:
     rows[: len(used)].view(np.uint8)[:] = used.view(np.uint8)  # bytes copy faster than records
     slots = pages.empty(capacity * _SLOTS_PER_ROW, entries.dtype)
     slots.view(np.uint8).fill(0)
-    _reindex(entries, slots)
+    if len(entries):
+        _reindex(entries, slots)
     return Table(record(cursor.dtype, packing=cursor.packing, used=len(used)), slots, rows)
 
 
