@@ -115,6 +115,18 @@ def test_how_a_promise_ends(steps, outcomes):
     assert [each["outcome"] for each in found if each["counterpart"] == "v"] == outcomes
 
 
+def test_a_deadline_that_is_a_day_lasts_to_its_end():
+    for delivered, outcome in ("2027-01-04 17:00", "kept"), ("2027-01-05 00:01", "late"):
+        for stated in (
+            {"deadline": "2027-01-04"},
+            {"content": {"deadline": "4 Jan 2027"}},
+            {"deadline": "9h"},
+        ):
+            asked = message(1, "us", "v", "request", time="2027-01-04 09:00") | stated
+            found = audit([asked, message(1, "v", "us", "inform", time=delivered)])
+            assert counts(found.counterparts) == {"v": {outcome: 1}}
+
+
 def test_a_promise_of_ones_own_with_an_invoice_that_comes_afterwards():
     promise = {"opens": "offer", "opened_by": "counterpart", "fulfils": "ship", "deadline": 10}
     promise["conditions"] = ["bill <= 1.1 * offer.2", "ship == offer.1"]

@@ -9,7 +9,8 @@ from instep.api.modelling import FrameModel
 from instep.core.bulk import in_bulk
 from instep.core.errors import InstepError
 from instep.core.wording import brief, visible
-from instep.counterparts.audit import Finding, by_counterpart, check_fit, findings
+from instep.counterparts.audit import Finding, by_counterpart, findings
+from instep.counterparts.fitting import check_fit
 from instep.counterparts.promises import Promises, read_promises
 from instep.counterparts.tracking import BROKEN, OUTCOMES
 from instep.logs.reading import Readable, read_log

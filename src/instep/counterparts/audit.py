@@ -1,18 +1,14 @@
 """What became of every promise in a log."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
-from difflib import get_close_matches
 from math import sqrt
 from typing import Any, NamedTuple
 
-from instep.core.errors import InstepError, suggest
-from instep.core.wording import brief, counted
+from instep.core.errors import InstepError
+from instep.counterparts.fitting import check_fit, unchecked, unread
 from instep.counterparts.promises import Promise
 from instep.counterparts.tracking import BROKEN, KEPT, OUTCOMES, PENDING, Job, Tracker, usual_limit
-from instep.logic.terms import show
 from instep.logs.log import Log
-from instep.logs.records import folded
 from instep.logs.times import spoken
 from instep.mining.model import Dealing
 
@@ -63,8 +59,8 @@ def findings(log: Log, promises: Sequence[Promise]) -> tuple[list[Finding], list
             notes.append(
                 f"Where a message sets no deadline, it is {limit}. Set one with --deadline."
             )
-        notes += _unchecked(promise, [job for _, job in jobs])
-    notes += _unread(found)
+        notes += unchecked(promise, [job for _, job in jobs])
+    notes += unread(finding.job for finding in found if finding.outcome == "silent")
     if not timed:
         notes.append("The log has no times (see --field time=NAME), so nothing is late.")
     return sorted(found, key=lambda finding: finding.job.since), notes
@@ -78,72 +74,6 @@ def _jobs(
         for entry, time in zip(entries, clock, strict=True):
             tracker.add(entry, time)
         yield from ((conversation, job) for job in tracker.jobs)
-
-
-def _unchecked(promise: Promise, jobs: list[Job]) -> Iterator[str]:
-    fulfilled = [job for job in jobs if job.ending == "fulfils"]
-    if promise.is_preset:  # whose conditions are for whichever fields a log may have
-        if fulfilled:
-            compared = sum(bool(job.checked) for job in fulfilled)
-            share = f"{compared:,} of {len(fulfilled):,}"
-            yield f"An invoice and a quote were found in {share} fulfilled jobs."
-        if missed := [job for job in fulfilled if job.is_checkable and not job.checked]:
-            yield (
-                f"A price is not one number in {counted(len(missed), 'job')}, such as the one "
-                f"fulfilled at {missed[0].last.place}, and so was not checked."
-            )
-        return
-    for condition in promise.conditions:
-        missed = [job for job in fulfilled if condition not in job.checked]
-        if missed and len(missed) == len(fulfilled):
-            raise InstepError(
-                f"`{condition}` could never be checked: a field is missing, or is not one number. "
-                f"{missed[0].last.place} has {brief(show(missed[0].last.content), 200)}."
-            )
-        if missed:
-            yield (
-                f"`{condition}` could not be checked for {counted(len(missed), 'job')}, such as "
-                f"the one fulfilled at {missed[0].last.place}."
-            )
-
-
-def _unread(found: list[Finding]) -> Iterator[str]:
-    endings = Counter(
-        job.last.performative
-        for *_, job, outcome in found
-        if outcome == "silent" and job.last.sender == job.counterpart and not job.is_understood
-    )
-    for performative, count in endings.most_common(3):
-        yield (
-            f"In {counted(count, 'silent job')} the counterpart last said "
-            f"{brief(performative, 40)!r}, which no promise mentions."
-        )
-
-
-def check_fit(log: Log, promises: Sequence[Promise]) -> None:
-    """Refuse promises that this log cannot open or keep, which would make everyone look silent."""
-    said = Counter(entry.performative for _, entries in log.dialogues for entry in entries)
-    known = {*map(folded, said)}
-    fitting = [p for p in promises if known & {*map(folded, p.opens)}]
-    if not fitting:
-        opens = dict.fromkeys(promises[0].opens)
-        raise InstepError(
-            f"no message opens a promise, as none is {' or '.join(map(repr, opens))}. The log has "
-            f"{brief(', '.join(name for name, _ in said.most_common(12)), 200) or 'no messages'}. "
-            "Describe yours in a file for --promises."
-        )
-    for promise in fitting:
-        unread = [brief(n, 40) for n in said if promise.roles.get(folded(n), set()) <= {"field"}]
-        if unread and not known & {*map(folded, promise.fulfils)}:
-            raise InstepError(
-                f"no message fulfils {promise.name!r}, as none is {promise.fulfils[0]!r}. Name the "
-                f"one that does with --promises. {suggest(promise.fulfils[0], unread[:12])}"
-            )
-        for name in [] if promise.is_preset else promise.declines + promise.fails + promise.waits:
-            if folded(name) not in known and (
-                close := get_close_matches(name.lower(), unread, 1, 0.75)
-            ):
-                raise InstepError(f"no message is {name!r}. Did you mean {close[0]!r}?")
 
 
 def dealings(

@@ -10,12 +10,13 @@ from instep.counterparts.promises import Promise
 from instep.logic.terms import Term, leaves
 from instep.logs.log import Entry
 from instep.logs.records import folded
-from instep.logs.times import Calendar, duration
+from instep.logs.times import Calendar
 
 KEPT, DECLINED, PENDING = "kept", "declined", "pending"
 BROKEN = ("late", "wrong", "failed", "silent")
 OUTCOMES = (KEPT, *BROKEN, DECLINED, PENDING)
 
+_LONGEST = 1e8  # seconds. A deadline above that is a date.
 _LATEST = 16  # open jobs that a reply may be meant for, and contents kept of each performative
 
 
@@ -70,9 +71,9 @@ class Tracker:
 
     def add(self, entry: Entry, time: float) -> None:
         name = folded(entry.performative)
-        roles = self.promise.roles.get(name, ())
+        roles = self.promise.roles.get(name, set())
         if (job := self._meant(entry, "opens" in roles)) is not None:
-            self._advance(job, entry, roles, time)  # type: ignore[arg-type]
+            self._advance(job, entry, roles, time)
         elif "opens" in roles:
             self._begin(entry, "binds" in roles, time)
         if "field" in roles:
@@ -160,10 +161,10 @@ def _due(entry: Entry, time: float) -> float | None:
     """A message's own deadline is a time, or else a length of time."""
     stated = entry.deadline
     if stated is None and (given := field(entry.content, ["deadline"])) is not None:
-        with suppress(InstepError):
-            stated = duration(given)
-        with suppress(InstepError):
-            stated = found if type(found := Calendar("seconds").read(given)) is float else stated
+        with suppress(InstepError):  # content can say anything
+            stated = (
+                found if type(found := Calendar("seconds").read_deadline(given)) is float else None
+            )
     if stated is None:
         return None
-    return stated if stated >= (entry.time or time) else time + stated
+    return stated if stated >= min(entry.time or time, _LONGEST) else time + stated

@@ -120,7 +120,12 @@ class Source:
         if self._dropped:
             term = without(term, self._dropped)
         time, deadline = fields.get("time"), fields.get("deadline")
-        rest: Any = performative, term, self._calendar.read(time), self._calendar.read(deadline)
+        rest: Any = (
+            performative,
+            term,
+            self._calendar.read(time),
+            self._calendar.read_deadline(deadline),
+        )
         names = [self._text(each, "receiver") for each in _listed(fields.get("receiver"))]
         if not (others := [name for name in names if name.casefold() != sender.casefold()]):
             raise InstepError("its sender is its receiver.")

@@ -63,6 +63,17 @@ class Calendar:
             return _spelt(text, first > 12 or self._dates == "day-first")
         return _spelt(text, False)
 
+    def read_deadline(self, given: Any) -> float | Ambiguous | None:
+        """A deadline may be a length of time too. A day lasts to its end."""
+        if given is None or isinstance(given, int | float):
+            return self.read(given)
+        if _DURATION.fullmatch(text := str(given).strip().lower()) and not _NUMBER.fullmatch(text):
+            return duration(text)
+        is_day = text and not (":" in text or _NUMBER.fullmatch(text) or _FIPA.match(text.upper()))
+        return self.read(
+            f"{given} 23:59:59.999" if is_day and text not in ("nan", "nat") else given
+        )
+
     def settle(self, time: float | Ambiguous | None) -> float | None:
         if not isinstance(time, Ambiguous):
             return time
