@@ -25,7 +25,8 @@ SMALLER = {"cores=16": "cores=1", "processes=16": "processes=1", "jobs=10": "job
 SMALLER |= {"workers=160": "workers=1", '"ib0"': '"lo"', "--nworkers 2": "--nworkers 1"}
 TINY = 'trials = 2\nepisodes = 5\ntask = "linkage"\nteams.a = [{ name = "silent", count = 10 }]'
 SLURM = {
-    "sbatch": 'setsid bash "$1" >/dev/null 2>&1 & echo "Submitted batch job $!"',
+    # A job's file is deleted as soon as it has been submitted.
+    "sbatch": 'job=$(cat "$1"); setsid bash -c "$job" &>/dev/null & echo "Submitted batch job $!"',
     "scancel": 'kill -9 -- "-$1"',
 }
 
