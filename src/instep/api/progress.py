@@ -55,18 +55,19 @@ def progress_bar(trials: int, shown: bool) -> Iterator[Callable[[float], None]]:
 def _lines(trials: int) -> Callable[[float], None]:
     """Where there is no terminal for a bar, as in a batch job, write a line now and then."""
     marks: list[tuple[float, float]] = []  # the time and the trials done, at each line
-    calls = [0.0]  # the time of the last
+    last_called = 0.0
 
     def show(done: float) -> None:
+        nonlocal last_called
         now = time.monotonic()
         if not marks:
             marks.append((now, done))
-        elif len(marks) == 1 and now > calls[0] + _STALL and done < trials / 20:
+        elif len(marks) == 1 and now > last_called + _STALL and done < trials / 20:
             marks[0] = now, done  # that was compiling, which says nothing of the pace
         elif now > marks[-1][0] + _SECONDS_BETWEEN_LINES * len(marks) ** 0.5 and done > marks[0][1]:
             left = (trials - done) * (now - marks[0][0]) / (done - marks[0][1])
             _log.info("%d of %d trials. About %s left.", done, trials, timedelta(seconds=left // 1))
             marks.append((now, done))
-        calls[0] = now
+        last_called = now
 
     return show

@@ -171,9 +171,7 @@ class FrameAgent:
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the agent, with its knowledge and its open conversations, to a JSON file."""
-        target = Path(path).expanduser()
-        if target.exists() and not saving.START.startswith(read_bytes(path)[: len(saving.START)]):
-            raise InstepError(f"{target} holds something else. Choose another name.")
+        saving.FILE.check_free(target := Path(path).expanduser())
         write_bytes(target, saving.dumps(self.memory))
 
     @classmethod

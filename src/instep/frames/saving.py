@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from pydantic import ValidationError
 
+from instep.core.documents import Document
 from instep.core.errors import InstepError
 from instep.core.files import check_format
 from instep.frames import schema
@@ -25,7 +26,7 @@ from instep.logic.knowledge import Knowledge
 from instep.logic.terms import Var
 
 FORMAT = 1
-START = b'{"kind": "frame agent"'  # of every such file
+FILE = Document("frame agent", FORMAT)
 
 _Json: TypeAlias = dict[str, Any]
 
@@ -69,7 +70,7 @@ def dumps(memory: Memory) -> bytes:
         "open": [_from_talk(talk, places) for talk in memory.open.values()],
         "closed": [(*key, list(map(_from_choice, each))) for key, each in memory.closed.items()],
     }
-    content = {"kind": "frame agent", "format": FORMAT, **schema.encoded(parts, variables)}
+    content = FILE._asdict() | schema.encoded(parts, variables)
     content["variables"] = [variable.name for variable in variables]
     return json.dumps(content | {"digest": _digest(content)}).encode()
 
@@ -78,7 +79,7 @@ def loads(data: bytes, name: str | None = None) -> Memory:
     """With a `name`, it trades names with whoever had that one, in all that it remembers."""
     try:
         content = json.loads(data)
-        if content["kind"] != "frame agent":
+        if content["kind"] != FILE.kind:
             raise ValueError
     except (ValueError, TypeError, KeyError, RecursionError):
         raise InstepError("this is not a saved frame agent, or it is damaged.") from None

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from heapq import heappush, heappushpop
+from itertools import count
 from math import log2
 from typing import NamedTuple
 
@@ -40,7 +41,7 @@ def thread_of(forecaster: Forecaster, entries: list[Entry], first: Entry | None 
 def guesses(thread: Thread, chances: Array, top: int, exact: bool = False) -> list[Guess]:
     """Return the `top` likeliest messages. No message is likelier than its move."""
     best: list[tuple[float, int, Guess]] = []
-    order = iter(range(0, -(2**31), -1))  # which settles ties
+    order = count(0, -1)  # which settles ties
     for move in np.argsort(-chances, kind="stable")[: max(_MAX_MOVES, top)].tolist():
         if len(best) == top and chances[move] <= best[0][0]:
             break
